@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from beamcli.core.errors import BeamError, InputError, UsageError
     from beamcli.core.results import Hypothesis, Partial, Result, Token, Word
     from beamcli.ctc.decoder import Decoder
-    from beamcli.scoring.custom_lm import WordModel
-    from beamcli.sequence.acoustic import AcousticModel
+    from beamcli.lm.custom import WordModel
+    from beamcli.models.acoustic import AcousticModel
     from beamcli.sequence.generator import Generator
-    from beamcli.sequence.rescoring import Rescorer
+    from beamcli.sequence.rescoring.rescorer import Rescorer
 
 __all__ = [
     "AcousticModel",
@@ -36,10 +36,10 @@ _HOMES = {
     "core.errors": ("BeamError", "InputError", "UsageError"),
     "core.results": ("Hypothesis", "Partial", "Result", "Token", "Word"),
     "ctc.decoder": ("Decoder",),
-    "scoring.custom_lm": ("WordModel",),
-    "sequence.acoustic": ("AcousticModel",),
+    "lm.custom": ("WordModel",),
+    "models.acoustic": ("AcousticModel",),
     "sequence.generator": ("Generator",),
-    "sequence.rescoring": ("Rescorer",),
+    "sequence.rescoring.rescorer": ("Rescorer",),
 }
 
 

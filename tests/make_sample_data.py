@@ -17,7 +17,7 @@ import soxr
 from huggingface_hub import hf_hub_download
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
-from beamcli.sequence.acoustic import AcousticModel
+from beamcli.models.acoustic import AcousticModel
 from tests.benchmarks.make_noisy import add_noise
 
 SAMPLE = Path(__file__).parent.parent / "sample_data"

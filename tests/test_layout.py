@@ -2,7 +2,20 @@ import ast
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "beamcli"
-LAYERS = ["cli", "evaluation", "jobs", "ctc", "sequence", "scoring", "formats", "runtime", "kernels", "core"]
+LAYERS = [
+    "cli",
+    "evaluation",
+    "jobs",
+    "ctc",
+    "sequence",
+    "models",
+    "scorers",
+    "lm",
+    "formats",
+    "runtime",
+    "kernels",
+    "core",
+]
 
 
 def imports():

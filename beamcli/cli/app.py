@@ -76,7 +76,7 @@ def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
 
 
 def _module(name: str) -> Any:
-    return import_module("beamcli.cli." + {"eval": "evaluate"}.get(name, name))
+    return import_module("beamcli.cli.commands." + {"eval": "evaluate"}.get(name, name))
 
 
 def _dispatch(words: list[str]) -> None:

@@ -10,7 +10,7 @@ from beamcli.cli.display import warn
 from beamcli.core.errors import UsageError
 from beamcli.core.settings import Settings, unused_options
 from beamcli.ctc.decoder import Decoder
-from beamcli.formats.output import PathLike
+from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.settings_file import resolve_settings
 from beamcli.jobs.files import InputFiles
 from beamcli.jobs.job import Job

@@ -10,15 +10,15 @@ from beamcli.cli.job import open_job
 from beamcli.cli.options import OUTPUT_PANEL
 from beamcli.cli.parameters import Option
 from beamcli.core.errors import UsageError
+from beamcli.evaluation.metrics.figures import Choices, Report, Scores, check_overlap
+from beamcli.evaluation.metrics.rates import Choice, Metric
 from beamcli.evaluation.neighbours import posteriors_beside
-from beamcli.evaluation.rates import Choice, Metric
-from beamcli.evaluation.scoring import Choices, Report, Scores, check_overlap
+from beamcli.evaluation.report.summary import counted
 from beamcli.evaluation.sets import EvaluationSet
-from beamcli.evaluation.summary import counted
-from beamcli.formats.output import PathLike, atomic_output, is_standard_output, refuse_overwriting
+from beamcli.formats.output.atomic import PathLike, atomic_output, is_standard_output, refuse_overwriting
 from beamcli.formats.settings_file import read_table
-from beamcli.formats.transcript_forms import Form, read_sheet
-from beamcli.formats.transcripts import is_bare, possible_ids, rows_by_id, settle, texts_of
+from beamcli.formats.transcripts.files import is_bare, possible_ids, rows_by_id, settle, texts_of
+from beamcli.formats.transcripts.forms import Form, read_sheet
 
 SCORING_PANEL = "Scoring"
 _NAMED_IDS = 5
@@ -131,7 +131,7 @@ def write_report(stream: TextIO, format: str, report: Report, scores: Scores) ->
     if format == "json":
         print(json.dumps(report, indent=2, allow_nan=False), file=stream)
     elif format == "html":
-        from beamcli.evaluation.page import write_page
+        from beamcli.evaluation.report.page import write_page
 
         write_page(stream, report, scores)
     else:

@@ -14,11 +14,11 @@ from rich.text import Text
 
 from beamcli.cli.display import safe
 from beamcli.core.settings import option_name
-from beamcli.evaluation import summary
-from beamcli.evaluation.alignment import Alignment
-from beamcli.evaluation.charts import heat_colours
-from beamcli.evaluation.scoring import Report, Scores
-from beamcli.evaluation.summary import Section, percent, points
+from beamcli.evaluation.metrics.alignment import Alignment
+from beamcli.evaluation.metrics.figures import Report, Scores
+from beamcli.evaluation.report import summary
+from beamcli.evaluation.report.charts import heat_colours
+from beamcli.evaluation.report.summary import Section, percent, points
 
 _WIDEST = 100
 _INDENT = 2

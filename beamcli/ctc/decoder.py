@@ -16,13 +16,13 @@ from beamcli.core.results import Hypothesis, Result
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.ctc.searcher import Outcome, Searcher
-from beamcli.formats.matrices import MatrixReader
+from beamcli.formats.posteriors.matrices import MatrixReader
 from beamcli.formats.settings_file import resolve_settings, settings_paths
-from beamcli.scoring.text_scorer import Parts, TextScorer
+from beamcli.scorers.assembly import Parts, TextScorer
 
 if TYPE_CHECKING:
     from beamcli.ctc.stream import Stream
-    from beamcli.scoring.hotwords import Phrases
+    from beamcli.scorers.hotwords import Phrases
 
 _READER_SETTINGS = ("vocab", "blank", "word_marks", "scale", "layout")
 # A call of the kernel takes about this many values: enough to hide its cost, few enough to share out.
@@ -95,13 +95,13 @@ class Decoder:
 
     def score(self, matrix: Any, text: str) -> Hypothesis:
         """The exact score of a known transcript, over all its tokenisations and alignments."""
-        from beamcli.ctc.transcript import scored
+        from beamcli.ctc.align.transcript import scored
 
         return scored(self.reader.prepare(matrix), text, self._searcher())
 
     def align(self, matrix: Any, text: str) -> Hypothesis:
         """As `score`, with the times of the transcript's words and tokens."""
-        from beamcli.ctc.transcript import aligned
+        from beamcli.ctc.align.transcript import aligned
 
         return aligned(self.reader.prepare(matrix), text, self._searcher())
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.core.frames_layout import HEAP_ENTRY, LANES, SUMMARY, Frames, Normalising, Shortlist
-from beamcli.core.scorer_layout import NONE
-from beamcli.core.status import BAD_ROW
-from beamcli.core.structs import address_of
+from beamcli.core.layouts.frames import HEAP_ENTRY, LANES, SUMMARY, Frames, Normalising, Shortlist
+from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.status import BAD_ROW
+from beamcli.core.layouts.structs import address_of
 from beamcli.runtime.loader import run
 
 _BLOCK_VALUES = 1024
@@ -36,7 +36,7 @@ def log_normalisers(matrix: np.ndarray) -> np.ndarray:
     """The log-sum-exp of each row."""
     shortlist = new_shortlist(matrix.shape[1], reach=0, limit=1)
     job = Normalising(frames=as_frames(matrix), shortlist=shortlist, normalisers=np.empty(len(matrix)))
-    if run("scan.normalisers", job) == BAD_ROW:
+    if run("ctc.scan.normalisers", job) == BAD_ROW:
         raise bad_row_error(matrix, int(np.isnan(job.normalisers).argmax()))
     return job.normalisers
 

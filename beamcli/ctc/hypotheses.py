@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamcli.core.layouts.search import FOUND, STEP
 from beamcli.core.results import Hypothesis
-from beamcli.core.search_layout import FOUND, STEP
 from beamcli.ctc.workspace import Written
-from beamcli.scoring.text_scorer import TextScorer
+from beamcli.scorers.assembly import TextScorer
 
 
 class Listing(NamedTuple):

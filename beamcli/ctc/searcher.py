@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from beamcli.core.errors import InputError
+from beamcli.core.layouts.scorer import NONE
 from beamcli.core.results import Hypothesis, Result
-from beamcli.core.scorer_layout import NONE
 from beamcli.ctc.frames import bad_row_error
 from beamcli.ctc.hypotheses import Listing, ranked_by_length
 from beamcli.ctc.plans import (
@@ -19,7 +19,7 @@ from beamcli.ctc.plans import (
     plans_for_more_hypotheses,
 )
 from beamcli.ctc.workspace import Workspace
-from beamcli.scoring.text_scorer import TextScorer
+from beamcli.scorers.assembly import TextScorer
 
 # Up to here a forced word list is searched again as a grammar is. Past it a stream could never settle.
 SHORT_INPUT_FRAMES = 100
@@ -156,13 +156,13 @@ class Searcher:
     ) -> Sequence[Hypothesis]:
         if not self.settings.timestamps:
             return hypotheses
-        from beamcli.ctc.timing import with_words
+        from beamcli.ctc.align.timing import with_words
 
         return with_words(hypotheses, matrix, self.scorers, steps)
 
     def _finished(self, hypotheses: Sequence[Hypothesis]) -> tuple[Hypothesis, ...]:
         if self.scorers.phrases is not None or self.settings.on_mismatch == "unk":
-            from beamcli.scoring.rewriting import rewritten
+            from beamcli.scorers.rewriting import rewritten
 
             distinct: dict[str, Hypothesis] = {}
             for hypothesis in hypotheses:

@@ -11,15 +11,15 @@ import numpy as np
 
 from beamcli.core.characters import find_words, is_unspaced
 from beamcli.core.errors import UsageError
+from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.search import FOUND, STEP
 from beamcli.core.results import Partial, Result
-from beamcli.core.scorer_layout import NONE
-from beamcli.core.search_layout import FOUND, STEP
 from beamcli.ctc.frames import bad_row_error
 from beamcli.ctc.hypotheses import Listing
 from beamcli.ctc.searcher import Searcher
 from beamcli.ctc.workspace import Workspace, Written
-from beamcli.scoring.rewriting import edited, edits_of
-from beamcli.scoring.text_scorer import TextScorer
+from beamcli.scorers.assembly import TextScorer
+from beamcli.scorers.rewriting import edited, edits_of
 
 
 class Stream:
@@ -106,7 +106,7 @@ class _Search:
 
     def _settle(self) -> tuple[bytes, bytes]:
         """What the beam has newly agreed on, and the rest of its best hypothesis."""
-        self._workspace.call("search.settle")
+        self._workspace.call("ctc.search.settle")
         output = self._workspace.search.output
         if not output.count:
             return b"", b""

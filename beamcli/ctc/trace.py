@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from beamcli.core.layouts.scorer import NONE
 from beamcli.core.results import Hypothesis
-from beamcli.core.scorer_layout import NONE
 from beamcli.ctc.frames import log_normalisers
 from beamcli.ctc.hypotheses import Listing
 from beamcli.ctc.searcher import Searcher
@@ -19,7 +19,7 @@ def trace(matrix: np.ndarray, searcher: Searcher) -> Iterator[list[Hypothesis]]:
     workspace.search.finish = False
     for frame in range(len(matrix)):
         workspace.decode([matrix[frame : frame + 1]])
-        workspace.call("search.list_beam")
+        workspace.call("ctc.search.list_beam")
         listing, beam = Listing.of(workspace.written()), []
         for index, found in enumerate(listing.found(0, workspace.search.output.count)):
             tokens = tuple(token for token in listing.steps(index)["token"].tolist() if token != NONE)

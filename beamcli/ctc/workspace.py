@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.core.frames_layout import HEAP_ENTRY, Frames
-from beamcli.core.scorer_layout import NONE
-from beamcli.core.search_layout import OUTCOME, PATH, Output, Pruning, Search
-from beamcli.core.status import DONE, GROW_BEAM, GROW_FOUND, GROW_HISTORY, GROW_STEPS, GROW_TEXT
-from beamcli.core.structs import Struct, address_of
+from beamcli.core.layouts.frames import HEAP_ENTRY, Frames
+from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.search import OUTCOME, PATH, Output, Pruning, Search
+from beamcli.core.layouts.status import DONE, GROW_BEAM, GROW_FOUND, GROW_HISTORY, GROW_STEPS, GROW_TEXT
+from beamcli.core.layouts.structs import Struct, address_of
 from beamcli.ctc.frames import new_shortlist
 from beamcli.ctc.plans import Plan
 from beamcli.runtime.loader import run
-from beamcli.scoring.text_scorer import TextScorer
+from beamcli.scorers.assembly import TextScorer
 
 MAX_CANDIDATES = 8_000_000
 # Rival paths may turn out to have a text that is listed already.
@@ -91,7 +91,7 @@ class Workspace:
             table += address_of(matrix), matrix.itemsize, rows
         search.matrices[: len(table)] = table
         search.matrix_count = count
-        self.call("search.decode")
+        self.call("ctc.search.decode")
         if self._callback and search.finish:
             self._callback.forget()
         return search.outcomes[:count].tolist()

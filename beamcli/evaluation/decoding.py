@@ -11,8 +11,8 @@ from beamcli.core.errors import BeamError, InputError
 from beamcli.core.results import Hypothesis, Result
 from beamcli.ctc.decoder import Decoder
 from beamcli.ctc.hypotheses import ranked_by_length
-from beamcli.evaluation.rates import Normalisation
-from beamcli.evaluation.scoring import Choices, Outputs
+from beamcli.evaluation.metrics.figures import Choices, Outputs
+from beamcli.evaluation.metrics.rates import Normalisation
 from beamcli.jobs.job import Utterance
 from beamcli.jobs.workers import map_in_order
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from beamcli.core.errors import UsageError
 from beamcli.core.settings import Settings
-from beamcli.formats.matrices import MatrixReader
-from beamcli.formats.posteriors import is_posteriors, list_entries
+from beamcli.formats.posteriors.files import is_posteriors, list_entries
+from beamcli.formats.posteriors.matrices import MatrixReader
 
 _ARCHIVES = (".npz", ".json")
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from beamcli.core.errors import InputError
 from beamcli.core.results import Hypothesis, Result
-from beamcli.evaluation.rates import Metric, choose_normalisation, rate
-from beamcli.sequence.rescoring import Weights, counted, length_scale
+from beamcli.evaluation.metrics.rates import Metric, choose_normalisation, rate
+from beamcli.sequence.rescoring.rescorer import Weights, counted, length_scale
 
 _MODEL_WEIGHTS = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.85, 1, 1.25, 1.5, 2, 3)
 _WORD_BONUSES = (-4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from beamcli.core.errors import InputError
 from beamcli.ctc.decoder import Decoder
 from beamcli.evaluation.decoding import decode_all, decode_into, load_matrices
-from beamcli.evaluation.rates import ErrorCounter, Metric
-from beamcli.evaluation.scoring import Choices, Outputs, Scores
+from beamcli.evaluation.metrics.figures import Choices, Outputs, Scores
+from beamcli.evaluation.metrics.rates import ErrorCounter, Metric
 from beamcli.jobs.job import Job, Utterance
 
 Watch = Callable[[Iterable[Any], str, int], Iterable[Any]]  # shows the progress of so many items

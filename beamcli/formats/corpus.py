@@ -7,7 +7,7 @@ from pathlib import Path
 
 from beamcli.core.errors import InputError
 from beamcli.formats.compressed import read_blocks
-from beamcli.formats.transcript_forms import looks_like_id
+from beamcli.formats.transcripts.forms import looks_like_id
 
 # Text prepared for IRSTLM or CMU Sphinx has these already.
 _SENTENCE_MARKS = re.compile(r"</?[sS]>")

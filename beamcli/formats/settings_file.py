@@ -12,7 +12,7 @@ from typing import Any
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary
-from beamcli.formats.output import PathLike, atomic_output, is_replaceable
+from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable
 from beamcli.formats.text import read_text
 
 FORMAT_VERSION = 1
@@ -37,7 +37,7 @@ def resolve_settings(options: Mapping[str, Any]) -> Settings:
     values = stored | given
     vocab = values.get("vocab")
     if "lm" not in values and isinstance(vocab, str | os.PathLike) and Path(vocab).is_dir():
-        from beamcli.formats.vocabulary import processor_settings
+        from beamcli.formats.vocabulary.files import processor_settings
 
         values = processor_settings(Path(vocab)) | values
     return Settings(**values)

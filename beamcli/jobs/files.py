@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beamcli.core.errors import InputError, UsageError
-from beamcli.formats.output import PathLike
-from beamcli.formats.posteriors import SUFFIXES, is_posteriors
+from beamcli.formats.output.atomic import PathLike
+from beamcli.formats.posteriors.files import SUFFIXES, is_posteriors
 from beamcli.jobs.journal import is_output
 
 

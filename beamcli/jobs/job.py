@@ -9,11 +9,11 @@ import numpy as np
 from beamcli.core.errors import BeamError
 from beamcli.core.settings import Settings
 from beamcli.ctc.decoder import Decoder, usable_cores
-from beamcli.formats.output import PathLike
-from beamcli.formats.posteriors import list_entries, read_lengths, sample_arrays
+from beamcli.formats.output.atomic import PathLike
+from beamcli.formats.posteriors.files import list_entries, read_lengths, sample_arrays
 from beamcli.formats.settings_file import settings_paths
 from beamcli.jobs.files import InputFiles
-from beamcli.jobs.listing import Listing, Shard, Utterance
+from beamcli.jobs.utterances import Listing, Shard, Utterance
 from beamcli.jobs.workers import Outcome, decode_utterances
 
 __all__ = ["Job", "Utterance"]

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from beamcli.core.errors import UsageError
-from beamcli.formats.output import companion
+from beamcli.formats.output.atomic import companion
 from beamcli.runtime.cache import cache_folder, digest, file_stamp
 
 _CHECKSUM, _KEY = slice(0, 8), slice(9, 25)

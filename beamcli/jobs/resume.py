@@ -13,7 +13,7 @@ from beamcli.core.version import __version__
 from beamcli.formats.settings_file import settings_paths, settings_to_dict
 from beamcli.jobs.job import Job
 from beamcli.jobs.journal import Journal
-from beamcli.jobs.listing import Utterance
+from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import Outcome, decode_utterances
 from beamcli.runtime.cache import digest, file_stamp
 

@@ -11,7 +11,7 @@ from typing import Any
 from beamcli.core.errors import UsageError
 from beamcli.core.settings import Settings, option_name
 from beamcli.formats.settings_file import read_settings, resolve_settings
-from beamcli.formats.vocabulary import find_vocabulary, read_listing
+from beamcli.formats.vocabulary.files import find_vocabulary, read_listing
 from beamcli.jobs.files import InputFiles
 
 DESCRIPTION_FILE = "posteriors.toml"

@@ -11,7 +11,7 @@ import numpy as np
 
 from beamcli.core.errors import BeamError, InputError
 from beamcli.core.results import Result
-from beamcli.jobs.listing import Utterance
+from beamcli.jobs.utterances import Utterance
 
 if TYPE_CHECKING:
     from beamcli.ctc.decoder import Decoder

@@ -11,7 +11,7 @@ from typing import Any
 import llvmlite.binding as llvm
 from numba.core import codegen, types
 
-from beamcli.kernels.jit import numba_type
+from beamcli.kernels.support.jit import numba_type
 from beamcli.runtime.target import host
 
 
@@ -34,7 +34,7 @@ def _only_translate() -> None:
 
 def compile_entry(name: str) -> bytes:
     """The object file of `module.function` in the kernels, which takes one Struct and returns an int."""
-    module_name, function_name = name.split(".")
+    module_name, function_name = name.rsplit(".", 1)
     function = getattr(importlib.import_module(f"beamcli.kernels.{module_name}"), function_name)
     layout = next(iter(function.py_func.__annotations__.values()))
     signature = types.int64(numba_type(layout))

@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 
 from beamcli.core.errors import BeamError
-from beamcli.core.structs import Struct
+from beamcli.core.layouts.structs import Struct
 from beamcli.runtime.cache import Arrays, cached_arrays, digest
 
 # Numba's own convention: places for the result and an exception, then the arguments. 0 is a clean return.
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _Outcome = ctypes.c_int64 * 1
 _PACKAGE = Path(__file__).parent.parent
-_OTHER_SOURCES = ("core/automaton.py", "core/status.py", "core/structs.py", "runtime/compiler.py")
 
 _lock = threading.Lock()
 _entries: dict[str, tuple[Callable[..., int], Any]] = {}
@@ -49,7 +48,7 @@ def _toolchain() -> tuple[Any, str]:
     numba = find_spec("numba")
     assert numba is not None and numba.origin is not None
     sources = [Path(numba.origin).with_name("_version.py")]
-    for pattern in ("kernels/*.py", "core/*_layout.py", *_OTHER_SOURCES):
+    for pattern in ("kernels/**/*.py", "core/layouts/**/*.py", "runtime/compiler.py", "runtime/target.py"):
         sources += sorted(_PACKAGE.glob(pattern))
     checked = bool(os.environ.get("BEAMCLI_CHECK_BOUNDS"))
     key = digest([processor, llvmlite.__version__, checked], *map(Path.read_bytes, sources))

@@ -1,1 +1,1 @@
-"""Autoregressive search, model adapters and rescoring."""
+"""Autoregressive search and rescoring."""

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from beamcli.core.characters import without_marks
+from beamcli.core.layouts.scorer import NONE
 from beamcli.core.results import Hypothesis
-from beamcli.core.scorer_layout import NONE
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary, to_text
-from beamcli.scoring.pieces import END
-from beamcli.scoring.text_scorer import TextScorer
+from beamcli.lm.pieces import END
+from beamcli.scorers.assembly import TextScorer
 
 
 class Fusion(TextScorer):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from beamcli.core.errors import InputError, UsageError
-from beamcli.sequence import pretrained
+from beamcli.models import pretrained
 from beamcli.sequence.step_model import StepModel
 from beamcli.sequence.table import TableModel
 

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from beamcli.core.errors import InputError
 from beamcli.core.vocabulary import Vocabulary
-from beamcli.formats.vocabulary import pieces_of
-from beamcli.sequence.generic_network import GenericNetwork
-from beamcli.sequence.lean_network import LEAN_BUILDERS
+from beamcli.formats.vocabulary.files import pieces_of
+from beamcli.models.generic_network import GenericNetwork
+from beamcli.models.lean_network import LEAN_BUILDERS
 from beamcli.sequence.step_model import LogProbs, Source, StepModel
 
 # What tokenizers give as their limit when they have none.

@@ -6,9 +6,9 @@ again almost for free, so a bonus for every mention would pay it to loop until t
 
 import numpy as np
 
-from beamcli.core.scorer_layout import ROOT
+from beamcli.core.layouts.scorer import ROOT
 from beamcli.core.settings import Settings
-from beamcli.scoring.text_scorer import TextScorer
+from beamcli.scorers.assembly import TextScorer
 
 _ONE_PHRASE = 1 << 32
 

@@ -16,9 +16,9 @@ from unittest import mock
 import numpy as np
 
 from beamcli import Decoder
-from beamcli.ctc import alignment
-from beamcli.formats.transcripts import read_transcripts
-from beamcli.scoring.grammar import compile_regex, load_grammar
+from beamcli.ctc.align import forced as alignment
+from beamcli.formats.transcripts.files import read_transcripts
+from beamcli.scorers.grammar.loading import compile_regex, load_grammar
 from tests.benchmarks.harness import BEAMCLI, DATA, MODELS, least_time, measure, race, table
 
 

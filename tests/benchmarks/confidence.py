@@ -7,7 +7,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from beamcli import Decoder
-from beamcli.ctc import confidence
+from beamcli.ctc.align import confidence
 from tests.benchmarks.harness import DATA, LM, MODELS, table
 from tests.datasets import load_set
 

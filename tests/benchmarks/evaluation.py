@@ -15,7 +15,7 @@ from string import ascii_uppercase
 
 import jiwer
 
-from beamcli.formats.transcripts import read_transcripts
+from beamcli.formats.transcripts.files import read_transcripts
 from tests.benchmarks.harness import BEAMCLI, DATA, LM, measure
 from tests.evaluation.browser import CHROMIUM, chromium_page
 

@@ -15,7 +15,7 @@ import torch
 import transformers
 
 from beamcli.formats.audio import list_audio, read_audio
-from beamcli.formats.transcripts import read_transcripts
+from beamcli.formats.transcripts.files import read_transcripts
 from beamcli.sequence.generator import Generator
 from tests.benchmarks.harness import DATA
 from tests.sequence.reference import GPT2, PROMPTS, SENTENCES, T5, WHISPER, Reference

@@ -12,7 +12,7 @@ import jiwer
 import numpy as np
 
 from beamcli import Decoder
-from beamcli.formats.posteriors import list_entries, sample_arrays
+from beamcli.formats.posteriors.files import list_entries, sample_arrays
 from tests.benchmarks.harness import DATA, least_time
 from tests.formats.reading import log_softmax, padded, reader_for, softmax
 

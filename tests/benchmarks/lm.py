@@ -13,15 +13,15 @@ from pathlib import Path
 import kenlm
 import numpy as np
 
-from beamcli.scoring.ngram import load_ngram
+from beamcli.lm.ngram import load_ngram
 from tests.benchmarks.harness import DATA, least_time, measure
-from tests.scoring.naive_ngram import MODELS, kenlm_scores, model_scores, quiet_kenlm, read_entries
+from tests.lm.naive_ngram import MODELS, kenlm_scores, model_scores, quiet_kenlm, read_entries
 
 TRAINING_WORDS = 10_000_000
 
 # Each is timed in a process of its own, after its imports, as a user would meet it.
 JOBS = {
-    "beamcli": ("from beamcli.scoring.ngram import load_ngram", "load_ngram(*words)"),
+    "beamcli": ("from beamcli.lm.ngram import load_ngram", "load_ngram(*words)"),
     "kenlm": ("import kenlm", "kenlm.Model(*words)"),
     "train": ("from beamcli.cli.app import run", "assert run(['lm', 'train', *words]) == 0"),
 }

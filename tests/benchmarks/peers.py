@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from beamcli.scoring.ngram import load_ngram
+from beamcli.lm.ngram import load_ngram
 
 
 @cache

@@ -15,9 +15,9 @@ import transformers
 
 from beamcli import Decoder
 from beamcli.evaluation.rescore_weights import fit_weights
-from beamcli.formats.transcripts import read_transcripts
-from beamcli.sequence.rescoring import Rescorer, Weights, rerank
-from beamcli.sequence.rescoring_model import recase
+from beamcli.formats.transcripts.files import read_transcripts
+from beamcli.sequence.rescoring.causal_model import recase
+from beamcli.sequence.rescoring.rescorer import Rescorer, Weights, rerank
 from tests.benchmarks.harness import DATA, LM
 
 MODEL = "openai-community/gpt2"

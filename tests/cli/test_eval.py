@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from beamcli import Decoder
-from beamcli.formats.transcripts import read_transcripts
+from beamcli.formats.transcripts.files import read_transcripts
 from tests.cli.running import beamcli
 
 

@@ -8,9 +8,9 @@ import unicodedata
 import numpy as np
 import pytest
 
-from beamcli.scoring.ngram import load_ngram
+from beamcli.lm.ngram import load_ngram
 from tests.cli.running import beamcli, start
-from tests.scoring.naive_ngram import MODELS, kenlm_scores, model_scores, naive_scores, read_entries
+from tests.lm.naive_ngram import MODELS, kenlm_scores, model_scores, naive_scores, read_entries
 
 TEXT = "le café est chaud\nle thé est vert\nl'eau est chaude\n"
 PIECES = ["<blank>", "▁l", "▁le", "st", "▁e", "▁est", "▁", *"acdefhlrstuvé'"]

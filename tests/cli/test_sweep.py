@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from beamcli import Decoder
-from beamcli.evaluation.memory import measure_memory
+from beamcli.evaluation.tuning.memory import measure_memory
 from tests.cli.running import beamcli
 
 

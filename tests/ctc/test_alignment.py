@@ -10,8 +10,8 @@ import pytest
 from beamcli.core.errors import InputError
 from beamcli.core.results import Token
 from beamcli.core.vocabulary import Vocabulary
-from beamcli.ctc import alignment
-from beamcli.ctc.alignment import (
+from beamcli.ctc.align import forced as alignment
+from beamcli.ctc.align.forced import (
     as_transcript,
     best_tokens,
     ctc_loss,

@@ -1,6 +1,6 @@
 import numpy as np
 
-from beamcli.evaluation.ladder import LadderSearch
+from beamcli.evaluation.tuning.ladder import LadderSearch
 
 
 def search_over(errors, sizes=(15, 15), groups=((0, 1),), start=(3, 3)):

@@ -1,6 +1,6 @@
 import pytest
 
-from beamcli.evaluation.rates import ErrorCounter, Normalisation, choose_normalisation
+from beamcli.evaluation.metrics.rates import ErrorCounter, Normalisation, choose_normalisation
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from beamcli.core.errors import InputError
 from beamcli.core.results import Hypothesis, Result
 from beamcli.evaluation.rescore_weights import fit_weights
-from beamcli.sequence.rescoring import rerank
+from beamcli.sequence.rescoring.rescorer import rerank
 
 TEXTS = ["a b c", "a b", "a x c", "a b c d", "x y c"]
 

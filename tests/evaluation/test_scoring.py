@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from beamcli.evaluation.scoring import Choices, Outputs, Scores
-from beamcli.evaluation.statistics import bootstrap_interval, paired_p_value
+from beamcli.evaluation.metrics.figures import Choices, Outputs, Scores
+from beamcli.evaluation.metrics.statistics import bootstrap_interval, paired_p_value
 
 sentences = st.lists(st.sampled_from(["a", "b", "ab", "it's", "é", "cat"]), max_size=6).map(" ".join)
 corpora = st.lists(st.tuples(sentences, st.lists(sentences, min_size=1, max_size=5)), min_size=1, max_size=6)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from beamcli.core.settings import Settings
-from beamcli.formats.matrices import MatrixReader
-from beamcli.formats.posteriors import list_entries, sample_arrays
+from beamcli.formats.posteriors.files import list_entries, sample_arrays
+from beamcli.formats.posteriors.matrices import MatrixReader
 
 LETTERS = [" ", *"abcdefghijklmnopqrstuvwxyz", "'"]
 SENTENCE = "a small kettle will boil sooner than the big pan"

@@ -3,7 +3,7 @@ import pytest
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.vocabulary import token_id_vocabulary
-from beamcli.formats.blank_evidence import weigh_columns
+from beamcli.formats.vocabulary.blank_evidence import weigh_columns
 from tests.formats.reading import LETTERS, SENTENCE, greedy, reader_for, spoken
 
 FIRST = spoken()

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from beamcli.core.errors import InputError
-from beamcli.formats import npy
-from beamcli.formats.posteriors import is_posteriors, list_entries, read_chunks, read_lengths
+from beamcli.formats.posteriors import npy
+from beamcli.formats.posteriors.files import is_posteriors, list_entries, read_chunks, read_lengths
 from tests.formats.reading import LETTERS, padded, read_file, reader_for, spoken
 
 LABELS = ["", *LETTERS]

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beamcli.core.errors import InputError
-from beamcli.formats.transcript_forms import read_sheet
-from beamcli.formats.transcripts import pair_sheets, read_transcripts, rows_by_id, texts_of
+from beamcli.formats.transcripts.files import pair_sheets, read_transcripts, rows_by_id, texts_of
+from beamcli.formats.transcripts.forms import read_sheet
 
 EXPECTED = {"utt1": "café au lait", "utt2": "", "résumé3": "yes, please"}
 FORMS = {

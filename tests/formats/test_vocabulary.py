@@ -6,7 +6,7 @@ import pytest
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.vocabulary import to_text
-from beamcli.formats.vocabulary import find_vocabulary, pieces_of, processor_settings, read_listing
+from beamcli.formats.vocabulary.files import find_vocabulary, pieces_of, processor_settings, read_listing
 from tests.formats.reading import greedy, logits_of, reader_for
 
 # Each file, and the labels of the columns that its model has. They all spell "é a#".

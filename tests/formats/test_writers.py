@@ -6,9 +6,9 @@ import pytest
 
 from beamcli.core.errors import InputError
 from beamcli.core.results import Hypothesis, Result, Token, Word
-from beamcli.formats.nbest import read_nbest, result_line
-from beamcli.formats.output import atomic_output
-from beamcli.formats.writers import render
+from beamcli.formats.output.atomic import atomic_output
+from beamcli.formats.output.nbest import read_nbest, result_line
+from beamcli.formats.output.writers import render
 
 
 def timed(*words, space=" "):

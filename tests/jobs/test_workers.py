@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from beamcli import Decoder
-from beamcli.jobs.listing import Utterance
+from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import decode_utterances, map_in_order
 from tests.jobs.spoken import LABELS, spoken
 

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from beamcli.core.frames_layout import Normalising
+from beamcli.core.layouts.frames import Normalising
 from beamcli.ctc.frames import as_frames, new_shortlist
 from beamcli.runtime.loader import run
 
@@ -13,7 +13,7 @@ def test_the_bounds_checks_catch_a_short_buffer():
     matrix = np.zeros((3, 4))
     job = Normalising(frames=as_frames(matrix), shortlist=new_shortlist(4, 0, 1), normalisers=np.empty(2))
     with pytest.raises(IndexError, match="went outside an array"):
-        run("scan.normalisers", job)
+        run("ctc.scan.normalisers", job)
 
 
 def test_a_struct_refuses_an_array_that_the_kernel_would_misread():

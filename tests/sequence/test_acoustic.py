@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from beamcli.formats.audio import read_audio
-from beamcli.sequence.acoustic import AcousticModel
+from beamcli.models.acoustic import AcousticModel
 
 pytestmark = pytest.mark.models
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from beamcli.core.settings import Settings
-from beamcli.scoring.text_scorer import score_texts
+from beamcli.scorers.assembly import score_texts
 from beamcli.sequence.generator import Generator
 from beamcli.sequence.table import TableModel
 from tests.sequence.tables import END, every_output, random_table

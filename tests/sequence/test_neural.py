@@ -8,7 +8,7 @@ import pytest
 from beamcli.core.characters import normalise
 from beamcli.core.errors import InputError, UsageError
 from beamcli.formats.audio import list_audio, read_audio
-from beamcli.formats.transcripts import read_transcripts
+from beamcli.formats.transcripts.files import read_transcripts
 from beamcli.sequence.generator import Generator
 from beamcli.sequence.selection import top_tokens
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from beamcli.core.errors import BeamError, InputError, UsageError
-from beamcli.sequence.pretrained import choose_device, load_model, load_tokenizer
+from beamcli.models.pretrained import choose_device, load_model, load_tokenizer
 
 SMALL = {"vocab_size": 20, "n_embd": 8, "n_layer": 1, "n_head": 1, "tie_word_embeddings": False}
 

@@ -4,7 +4,7 @@ import pytest
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Hypothesis, Result
-from beamcli.sequence.rescoring import Rescorer, Weights, rerank
+from beamcli.sequence.rescoring.rescorer import Rescorer, Weights, rerank
 
 
 def first_pass(text, acoustic, lm, bias=0.0, alpha=0.5, beta=1.0):

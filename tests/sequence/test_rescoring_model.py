@@ -1,6 +1,6 @@
 import pytest
 
-from beamcli.sequence.rescoring_model import CausalModel, recase, vocabulary_case
+from beamcli.sequence.rescoring.causal_model import CausalModel, recase, vocabulary_case
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def plain_scores(torch, network, sequence):
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_scores_equal_a_plain_forward_pass(torch, kind):
-    from beamcli.sequence.rescoring_tree import SequenceScorer
+    from beamcli.sequence.rescoring.prefix_tree import SequenceScorer
 
     takes_trees, options = ARCHITECTURES[kind]
     network = small_model(torch, kind, options)
@@ -68,7 +68,7 @@ def test_scores_equal_a_plain_forward_pass(torch, kind):
 
 
 def test_the_output_layer_sees_each_prefix_once(torch):
-    from beamcli.sequence.rescoring_tree import SequenceScorer
+    from beamcli.sequence.rescoring.prefix_tree import SequenceScorer
 
     network = small_model(torch, "llama", ROTARY)
     scorer, rows = SequenceScorer(network), []
@@ -79,7 +79,7 @@ def test_the_output_layer_sees_each_prefix_once(torch):
 
 
 def test_a_model_that_sees_later_tokens_is_refused(torch):
-    from beamcli.sequence.rescoring_tree import SequenceScorer
+    from beamcli.sequence.rescoring.prefix_tree import SequenceScorer
 
     with pytest.raises(InputError, match="expected a causal model"):
         SequenceScorer(small_model(torch, "bert", {"intermediate_size": 48}))

@@ -1,0 +1,1 @@
+"""The memory layouts that Python and the kernels share."""

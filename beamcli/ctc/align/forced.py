@@ -1,0 +1,149 @@
+"""Forced alignment: how likely a known text is, and when each of its tokens is said.
+
+`matrix` is always frames by columns of log-domain scores, as MatrixReader.prepare gives it.
+"""
+
+import threading
+from collections.abc import Sequence
+from itertools import islice, repeat
+
+import numpy as np
+
+from beamcli.core.characters import is_punctuation
+from beamcli.core.errors import InputError
+from beamcli.core.layouts import align as layout
+from beamcli.core.layouts.align import Alignment
+from beamcli.core.layouts.status import BAD_ROW
+from beamcli.core.results import Token
+from beamcli.core.vocabulary import Vocabulary
+from beamcli.ctc.align.text import speller_of
+from beamcli.ctc.align.words import group_words
+from beamcli.ctc.frames import as_frames, bad_row_error, new_shortlist
+from beamcli.runtime.loader import run
+
+__all__ = ["as_transcript", "best_tokens", "ctc_loss", "group_words", "log_probability", "time_tokens"]
+
+EXACT_FRAMES = 10_000
+MAX_CELLS = 2_000_000_000
+MAX_CELLS_PER_FRAME = 20_000
+HISTORY_SIZE = 1_000_000
+
+
+class _Workspace(threading.local):
+    """Each thread's job and buffers, kept since making them costs more than aligning an utterance."""
+
+    vocabulary: Vocabulary | None = None
+
+    def __init__(self) -> None:
+        self.job = Alignment()
+
+    def use(self, vocabulary: Vocabulary) -> None:
+        if vocabulary is not self.vocabulary:
+            self.speller, self.vocabulary = speller_of(vocabulary), vocabulary
+            self.job.pieces, self.job.silent = self.speller.trie, self.speller.silent
+            self.job.same_piece, self.job.blank = self.speller.same_piece, vocabulary.blank
+            self.job.shortlist = new_shortlist(len(vocabulary.pieces), reach=0, limit=1)
+
+    def reserve(self, **sizes: int) -> None:
+        for name, size in sizes.items():
+            if len(buffer := getattr(self.job, name)) < size:
+                setattr(self.job, name, np.empty(2 * size, buffer.dtype))
+
+    def tokenise(self, text: str) -> None:
+        job, transcript = self.job, self.speller.transcript(text)
+        encoded = self.speller.encode(transcript)
+        job.text_length = size = len(encoded)
+        job.tokens_length = 0
+        # A walk branches only where a letter has several encodings, or at a delimiter.
+        self.reserve(text=size, nodes=size + 2, walks=size + self.speller.longest_piece + 2)
+        job.text.data[:size] = encoded
+        while (status := run("align.graph.tokenise", job)) == layout.NEEDS_STATES:
+            self.reserve(states=job.detail)
+        if status == layout.UNSPELLABLE:
+            letter, word = self.speller.locate(transcript, job.detail)
+            advice = "write the transcript as the model would"
+            if is_punctuation(letter[0]):
+                advice = "remove it, as `align --skip-punctuation` does"
+            raise InputError(f"the vocabulary cannot spell {letter!r} in {word[:60]!r}; {advice}")
+
+    def list_tokens(self, token_lists: Sequence[Sequence[int]]) -> None:
+        flat: list[int] = []
+        for tokens in token_lists:
+            flat += (len(tokens), *tokens)
+        longest = max(map(len, token_lists))
+        self.reserve(tokens=len(flat), spans=len(flat), nodes=longest + 2, states=2 * longest + 1)
+        self.job.tokens[: len(flat)], self.job.tokens_length = flat, len(flat)
+
+    def align(self, matrix: np.ndarray, summing: bool) -> None:
+        job, (frames, columns) = self.job, matrix.shape
+        if frames and columns != self.speller.columns:
+            raise InputError(f"the matrix has {columns} columns, and the vocabulary {self.speller.columns}")
+        job.summing, job.frames = summing, as_frames(matrix)
+        job.exact_frames, job.max_cells = EXACT_FRAMES, max(MAX_CELLS, MAX_CELLS_PER_FRAME * frames)
+        self.reserve(rows=frames + 1, history=max(HISTORY_SIZE, 50 * frames))
+        while (status := run("align.trellis.align", job)) == layout.NEEDS_HISTORY:
+            self.reserve(history=2 * job.detail)
+        if status == BAD_ROW:
+            raise bad_row_error(matrix, job.detail)
+        if status == layout.TOO_FEW_FRAMES:
+            raise InputError(
+                f"the transcript needs at least {job.detail:,} frames, and the matrix has {frames:,}; "
+                "check that they belong together"
+            )
+        if status == layout.TOO_COSTLY:
+            raise InputError(
+                "long stretches of the transcript do not match the recording, so no alignment can be "
+                "trusted; mend the transcript, or cut both into shorter parts"
+            )
+        if status == layout.IMPOSSIBLE:
+            raise InputError("the transcript has probability zero: every alignment of it meets a zero")
+
+
+_workspace = _Workspace()
+
+
+def as_transcript(vocabulary: Vocabulary, text: str) -> str:
+    """The text that gets aligned: in the vocabulary's case, with single spaces and composed accents."""
+    _workspace.use(vocabulary)
+    return _workspace.speller.transcript(text)
+
+
+def log_probability(matrix: np.ndarray, vocabulary: Vocabulary, text: str) -> float:
+    """The log of the summed probability of all paths whose text this is, whatever their tokens."""
+    _workspace.use(vocabulary)
+    _workspace.tokenise(text)
+    _workspace.align(matrix, summing=True)
+    return _workspace.job.log_probability
+
+
+def best_tokens(matrix: np.ndarray, vocabulary: Vocabulary, text: str) -> tuple[int, ...]:
+    """The tokens of the likeliest of those paths."""
+    _workspace.use(vocabulary)
+    _workspace.tokenise(text)
+    _workspace.reserve(spans=len(matrix))
+    _workspace.align(matrix, summing=False)
+    return tuple(_workspace.job.spans["token"][: _workspace.job.span_count].tolist())
+
+
+def ctc_loss(matrix: np.ndarray, vocabulary: Vocabulary, tokens: Sequence[int]) -> float:
+    """The negative log-probability of exactly these tokens, which is what training libraries compute."""
+    _workspace.use(vocabulary)
+    _workspace.list_tokens([tokens])
+    _workspace.align(matrix, summing=True)
+    return 0.0 - _workspace.job.log_probability
+
+
+def time_tokens(
+    matrix: np.ndarray, vocabulary: Vocabulary, token_lists: Sequence[Sequence[int]]
+) -> list[tuple[Token, ...]]:
+    """Each list's tokens with their frames on its likeliest path, and their mean probability there."""
+    if not token_lists:
+        return []
+    _workspace.use(vocabulary)
+    _workspace.list_tokens(token_lists)
+    _workspace.align(matrix, summing=False)
+    spans = _workspace.job.spans[: _workspace.job.span_count]
+    ids, *times = (spans[name].tolist() for name in ("token", "start", "end", "confidence"))
+    fields = zip(ids, map(vocabulary.labels.__getitem__, ids), *times, strict=True)
+    timed = map(tuple.__new__, repeat(Token), fields)  # three times as fast as calling Token
+    return [tuple(islice(timed, len(tokens))) for tokens in token_lists]

@@ -1,0 +1,1 @@
+"""A report as tables, advice and a page."""

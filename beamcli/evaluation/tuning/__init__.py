@@ -1,0 +1,1 @@
+"""Fitting weights, and sweeping beam widths."""

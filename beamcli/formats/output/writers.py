@@ -1,0 +1,156 @@
+"""Every `--format`: how one result is written, and where a run of them goes."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from beamcli.core.errors import InputError, UsageError
+from beamcli.core.results import Result, Word
+from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable
+
+FormatName = Literal["text", "jsonl", "tsv", "ctm", "srt", "vtt"]
+
+_SUFFIXES: dict[str, FormatName] = {
+    ".txt": "text",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".tsv": "tsv",
+    ".ctm": "ctm",
+    ".srt": "srt",
+    ".vtt": "vtt",
+}
+_BREAKS_A_FIELD = re.compile(r"[\s\x00-\x1f\x7f-\x9f]")
+
+
+class Format(NamedTuple):
+    render: Callable[[str, Result], str]
+    header: str = ""
+    needs_times: bool = False
+    needs_seconds: bool = False
+    file_per_input: bool = False
+
+
+def format_for(output: PathLike | None) -> FormatName | None:
+    """The format that a file's name promises."""
+    return _SUFFIXES.get(Path(output or "").suffix.lower())
+
+
+def plain_id(id: str) -> str:
+    """An id as one field of a line: whitespace and control characters are percent-encoded."""
+    return _BREAKS_A_FIELD.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), id)
+
+
+def render(name: FormatName, id: str, result: Result, bare: bool = False) -> str:
+    """One input's share of the output. `bare` leaves the id out of a text line."""
+    if name != "jsonl" and not result.text and not result.nbest:
+        raise InputError(f"{id}: no match: no text that the constraint allows fits the frames")
+    return _one_line(result.text) + "\n" if bare and name == "text" else FORMATS[name].render(id, result)
+
+
+def is_folder_output(name: FormatName, output: PathLike | None, count: int | None) -> bool:
+    """Whether `output` is a folder to fill with a file for each of `count` inputs (None if unknown)."""
+    if not FORMATS[name].file_per_input:
+        return False
+    if output is not None and (os.fspath(output).endswith(("/", os.sep)) or Path(output).is_dir()):
+        return True
+    several = count is None or count > 1
+    if several and (not is_replaceable(output) or format_for(output) or Path(output or "").exists()):
+        raise UsageError(f"{name} holds one recording a file, and there are several; give -o FOLDER")
+    return several
+
+
+@contextmanager
+def open_writer(
+    name: FormatName, output: PathLike | None, as_folder: bool, inputs: Iterable[PathLike]
+) -> Iterator[Callable[[str, str], object]]:
+    """Gives a function that takes an id and its rendered text."""
+    header = FORMATS[name].header
+    if not as_folder:
+        with atomic_output(output, inputs) as stream:
+            stream.write(header)
+            yield lambda _, text: stream.write(text)
+        return
+    at_risk = [path for path in inputs if os.fspath(path).lower().endswith(f".{name}")]
+
+    def write(id: str, text: str) -> None:
+        with atomic_output(Path(output or "", f"{_relative_path(id)}.{name}"), at_risk) as stream:
+            stream.write(header + text)
+
+    yield write
+
+
+def _relative_path(id: str) -> str:
+    """An archive's key may be anything, but its file must stay inside the folder and be no other's."""
+    parts = id.split("/")
+    if any(part in ("", ".", "..") for part in parts):
+        parts = [id]
+    unsafe = r"^\.|[%/\\:\x00-\x1f]"
+    return "/".join(re.sub(unsafe, lambda found: f"%{ord(found[0]):02X}", part) for part in parts)
+
+
+def _one_line(text: str) -> str:
+    return text if text.isprintable() else " ".join(text.splitlines())
+
+
+def _words(result: Result) -> Sequence[Word]:
+    return result.nbest[0].words or ()
+
+
+def _text(id: str, result: Result) -> str:
+    return f"{plain_id(id)} {_one_line(result.text)}\n" if result.text else f"{plain_id(id)}\n"
+
+
+def _jsonl(id: str, result: Result) -> str:
+    from beamcli.formats.output.nbest import result_line
+
+    return result_line(id, result)
+
+
+def _cell(text: str) -> str:
+    text = " ".join(text.split())
+    if text.startswith(("=", "+", "-", "@")):
+        text = "'" + text  # a spreadsheet would run it as a formula
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+
+
+def _tsv(id: str, result: Result) -> str:
+    name = _cell(plain_id(id))
+    return "".join(
+        f"{name}\t{_cell(word.word)}\t{round(word.start, 6)}\t{round(word.end, 6)}\t{word.confidence:.4f}\n"
+        for word in _words(result)
+    )
+
+
+def _ctm(id: str, result: Result) -> str:
+    # Each word is a recording's, on channel 1, with a start and a duration.
+    return "".join(
+        f"{plain_id(id)} 1 {word.start:.3f} {word.end - word.start:.3f} {plain_id(word.word)}"
+        f" {word.confidence:.4f}\n"
+        for word in _words(result)
+    )
+
+
+def _srt(_: str, result: Result) -> str:
+    from beamcli.formats.output.subtitles import srt_cues
+
+    return srt_cues(result.nbest[0])
+
+
+def _vtt(_: str, result: Result) -> str:
+    from beamcli.formats.output.subtitles import vtt_cues
+
+    return vtt_cues(result.nbest[0])
+
+
+FORMATS: dict[FormatName, Format] = {
+    "text": Format(_text),
+    "jsonl": Format(_jsonl),
+    "tsv": Format(_tsv, "id\tword\tstart\tend\tconfidence\n", needs_times=True),
+    "ctm": Format(_ctm, needs_times=True, needs_seconds=True),
+    "srt": Format(_srt, needs_times=True, needs_seconds=True, file_per_input=True),
+    "vtt": Format(_vtt, "WEBVTT\n\n", needs_times=True, needs_seconds=True, file_per_input=True),
+}

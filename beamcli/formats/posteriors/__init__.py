@@ -1,0 +1,1 @@
+"""Posterior matrices, from the files and arrays that toolkits write."""

@@ -1,0 +1,1 @@
+"""Vocabularies, and how their labels meet a matrix's columns."""

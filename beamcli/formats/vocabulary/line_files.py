@@ -1,0 +1,120 @@
+"""Vocabularies in plain text: a token a line, alone or with its id, count or score."""
+
+import re
+import unicodedata
+from itertools import pairwise, takewhile
+from pathlib import Path
+
+from beamcli.core.errors import InputError
+from beamcli.formats.vocabulary.labels import (
+    DEEPSPEECH,
+    FAIRSEQ,
+    LINES,
+    MAPPING,
+    PADDLE,
+    SENTENCEPIECE,
+    Listing,
+    checked_labels,
+    labels_by_id,
+)
+from beamcli.formats.vocabulary.word_marks import is_special
+
+FAIRSEQ_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+_PADDLE_NAMES = r"ppocr|paddle|^(?!char|letter|token|vocab|lang|unit|label|phone)\w+_dict\.txt$"
+
+
+def text_listing(text: str, path: Path) -> Listing:
+    # Not splitlines(): it also breaks at characters that are tokens, such as U+2028.
+    lines = text.rstrip("\n").split("\n")
+    commented = any(re.match(r"#[ \t]+[^\d\s-]", line) for line in lines if line[:1] == "#")
+    numbered = [(n, line) for n, line in enumerate(lines, 1) if not (commented and _is_comment(line))]
+    filled = [line for _, line in numbered if line.strip(" \t")]
+    if len(filled) == 1 and not is_special(filled[0]):
+        return _one_line(filled[0], str(path))
+    return _with_numbers(filled, path) or _bare_tokens(numbered, path, commented)
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith("#") and not re.fullmatch(r"#\S*[ \t]-?[\d.]+", line)
+
+
+def _one_line(line: str, source: str) -> Listing:
+    if line.strip(" ").count(" ") > 1:
+        return Listing(checked_labels(line.split(), source), source, "tokens on one line")
+    composed = unicodedata.normalize("NFC", line)
+    uncomposed = tuple(line) if len(line) != len(composed) else ()
+    return Listing(checked_labels(composed, source), source, "one line of characters", uncomposed=uncomposed)
+
+
+def _with_numbers(lines: list[str], path: Path) -> Listing | None:
+    """The listing, if every line pairs a token with a number."""
+    source = str(path)
+    rows = [
+        _fields(line) for line in takewhile(lambda line: line != "=" * 16, lines)
+    ]  # SpeechBrain's last part
+    if len(rows) > 2 and re.fullmatch(r"(?i)\w+[ \t,;]+(id|index|count|score)", lines[0].strip()):
+        del rows[0]
+    if 2 * sum(len(row) == 2 for row in rows) <= len(rows):
+        return None
+    if odd := next((row for row in rows if len(row) != 2), None):
+        raise InputError(
+            f"{path}: the line {' '.join(odd)!r:.40} lacks the token and number that the others have"
+        )
+    if all(_is_count(first) for first, _ in rows) and not all(_is_count(second) for _, second in rows):
+        return Listing(labels_by_id(((label, int(index)) for index, label in rows), source), source, MAPPING)
+    labels = [label for label, _ in rows]
+    if not all(_is_count(number) for _, number in rows):
+        if all(re.fullmatch(r"0|-[\d.]+(e[-+]?\d+)?|0\.0+", number) for _, number in rows):
+            return Listing(checked_labels(labels, source), source, SENTENCEPIECE)
+        return None
+    numbers = [int(number) for _, number in rows]
+    if not any(numbers):  # a character model's scores
+        return Listing(checked_labels(labels, source), source, SENTENCEPIECE)
+    if _are_ids(numbers):
+        return Listing(labels_by_id(zip(labels, numbers, strict=True), source), source, MAPPING)
+    # fairseq puts its four special tokens before those that the file lists.
+    listed = [label for label in labels if label not in FAIRSEQ_SPECIALS]
+    return Listing(checked_labels([*FAIRSEQ_SPECIALS, *listed], source), source, FAIRSEQ)
+
+
+def _fields(line: str) -> list[str]:
+    if found := re.fullmatch(
+        r"""(['"])(.*)\1(?: => |[,;])(\d+)|([^ \t]+)[,;](\d+)""", line
+    ):  # SpeechBrain, CSV
+        return [found[2].replace('""', '"'), found[3]] if found[1] else [found[4], found[5]]
+    fields = [
+        field for field in line.removesuffix(" #fairseq:overwrite").replace("\t", " ").split(" ") if field
+    ]
+    return [" ", *fields] if len(fields) == 1 and line[0] == " " else fields  # the space token's own line
+
+
+def _is_count(field: str) -> bool:
+    return field.isascii() and field.isdigit() and len(field) < 19
+
+
+def _are_ids(numbers: list[int]) -> bool:
+    """Ids rise, or cover a range. Counts fall, repeat or are far apart."""
+    if all(earlier >= later for earlier, later in pairwise(numbers)) and numbers[-1] > 0:
+        return False
+    rising = sum(earlier < later for earlier, later in pairwise(numbers)) >= 0.9 * (len(numbers) - 1)
+    dense = max(numbers) < 2 * len(numbers) and 2 * len(set(numbers)) > len(numbers)
+    return rising or dense or numbers[0] == 0
+
+
+def _bare_tokens(numbered: list[tuple[int, str]], path: Path, commented: bool) -> Listing:
+    tokens = []
+    for number, line in numbered:
+        token = line.strip(" \t") if len(line) > 1 else line
+        if " " in token[1:] or "\t" in token[1:]:
+            raise InputError(
+                f"{path}: line {number} is {token!r:.40}; "
+                "expected a lone token on every line, or a token and a number on every line"
+            )
+        tokens.append("#" if token == "\\#" else token)
+    style = LINES
+    if commented or path.name.lower().startswith("alphabet"):
+        style = DEEPSPEECH
+    elif re.search(_PADDLE_NAMES, path.name.lower()) and not any(map(is_special, filter(None, tokens))):
+        style = PADDLE
+    empty_line = tokens.index("") if tokens.count("") == 1 else None
+    return Listing(checked_labels(filter(None, tokens), str(path)), str(path), style, empty_line=empty_line)

@@ -1,0 +1,138 @@
+"""Entry points of the prefix search. Offline decoding is a stream that is fed once."""
+
+import math
+
+from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.search import DRAW, FEED, JOIN, OPEN, Search
+from beamcli.core.layouts.status import BAD_ROW, DONE, GROW_BEAM, GROW_HISTORY
+from beamcli.kernels.ctc import prefix
+from beamcli.kernels.ctc.beam import best_index
+from beamcli.kernels.ctc.history import common_ancestor, reclaim
+from beamcli.kernels.ctc.lattice import clear, draw, make_room, set_terms, write_walk
+from beamcli.kernels.ctc.scan import list_tokens, summarise_row
+from beamcli.kernels.support.jit import kernel, routine
+
+
+@kernel
+def _make_room(search: Search, tokens: int) -> int:
+    """Checks that the next step cannot overrun anything, so that the step itself need not."""
+    beam, history = search.beam, search.history
+    search.needs = beam.count * (1 + tokens * search.scorer.branch_limit) + 1
+    if search.needs > len(beam.hypotheses):
+        return GROW_BEAM
+    search.needs *= 2
+    if history.count + search.needs > len(history.nodes):
+        reclaim(history, beam)
+        # Leaving half of it free keeps the cost of reclaiming linear.
+        search.needs = 2 * (history.count + search.needs)
+        if search.needs > len(history.nodes):
+            return GROW_HISTORY
+    return DONE
+
+
+@kernel
+def _feed(search: Search) -> int:
+    frames, shortlist = search.frames, search.shortlist
+    while search.row < frames.rows:
+        block = min(len(shortlist.summaries), frames.rows - search.row)
+        for index in range(block):
+            summarise_row(frames, search.row + index, shortlist, shortlist.summaries[index])
+        for index in range(block):
+            summary = shortlist.summaries[index]
+            if math.isnan(summary.mass):
+                return BAD_ROW
+            # A run of one certain token moves no mass after its first frame.
+            if summary.sole_token == NONE or summary.sole_token != search.beam.sole_token:
+                list_tokens(frames, search.row, summary, shortlist)
+                status = _make_room(search, shortlist.count)
+                if status != DONE:
+                    return status
+                prefix.step(search)
+            search.mass *= summary.mass
+            if search.mass > 1e200:
+                search.mass, search.log_mass = 1.0, search.log_mass + math.log(search.mass)
+            search.row += 1
+    return _make_room(search, 1)
+
+
+@routine
+def decode(search: Search) -> int:
+    """Feeds each matrix to the beam and, if it ends an utterance, writes that one's N-best list."""
+    frames, output = search.frames, search.output
+    if search.matrix == 0:
+        clear(output)
+    while search.matrix < search.matrix_count:
+        frames.data = search.matrices[3 * search.matrix]
+        frames.item_size = search.matrices[3 * search.matrix + 1]
+        frames.rows = search.matrices[3 * search.matrix + 2]
+        outcome = search.outcomes[search.matrix]
+        outcome.bad_row = NONE
+        if search.phase == OPEN:
+            prefix.start(search)
+            search.mass, search.log_mass, search.phase = 1.0, 0.0, FEED
+        if search.phase == FEED:
+            status = _feed(search)
+            if status == BAD_ROW:
+                outcome.bad_row, search.phase = search.row, OPEN
+            elif status != DONE:
+                return status
+            elif search.finish:
+                prefix.finish(search)
+                search.phase = DRAW
+        if search.phase == DRAW:
+            status = draw(search)
+            if status != DONE:
+                return status
+            search.phase = OPEN
+        outcome.found_end = output.count
+        search.matrix, search.row = search.matrix + 1, 0
+    search.matrix = 0
+    return DONE
+
+
+@routine
+def _write_between(search: Search, ancestor: int, node: int) -> int:
+    history, length = search.history, 0
+    while node != ancestor:
+        if history.nodes[node].token != JOIN:
+            history.scratch[length] = node
+            length += 1
+        node = history.nodes[node].parent
+    status = write_walk(search, length, False)
+    search.output.count += 1
+    return status
+
+
+@routine
+def settle(search: Search) -> int:
+    """Writes what the whole beam has newly come to agree on, then the rest of the best hypothesis."""
+    beam, history, output = search.beam, search.history, search.output
+    clear(output)
+    status = make_room(search, 2)
+    if status != DONE or not beam.count:
+        return status
+    best = beam.hypotheses[best_index(beam)].node
+    agreed = best
+    for index in range(beam.count):
+        agreed = common_ancestor(history, agreed, beam.hypotheses[index].node)
+    status = _write_between(search, history.settled, agreed)
+    if status == DONE:
+        status = _write_between(search, agreed, best)
+    if status == DONE:
+        history.settled = agreed
+        if not search.pruning.keep_lattice:
+            history.nodes[agreed].parent = NONE
+    return status
+
+
+@routine
+def list_beam(search: Search) -> int:
+    """Writes every live hypothesis."""
+    beam, output = search.beam, search.output
+    clear(output)
+    status = make_room(search, beam.count)
+    for index in range(beam.count):
+        if status == DONE:
+            set_terms(search, beam.hypotheses[index])
+            status = _write_between(search, NONE, beam.hypotheses[index].node)
+    return status

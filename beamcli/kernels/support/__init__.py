@@ -1,0 +1,1 @@
+"""Compilation, vector lanes, heaps and hashes."""

@@ -1,0 +1,1 @@
+"""Reading, training and querying n-gram models."""

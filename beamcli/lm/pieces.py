@@ -1,0 +1,45 @@
+"""Lists of strings as the kernels read them.
+
+A list is held as one string with a NUL after each entry, so that it is recased or filtered in one call.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from beamcli.core.layouts.scorer import Spelling
+
+END = "\0"
+
+
+def joined(entries: Iterable[str]) -> str:
+    return END.join([*entries, ""])
+
+
+def joined_pieces(pieces: Iterable[bytes]) -> str:
+    """Bytes that are only part of a character pass through unchanged."""
+    spelled = b"\0".join([*(piece.replace(b"\0", b"") for piece in pieces), b""])
+    return spelled.replace(b"\n", b" ").decode(errors="surrogateescape")
+
+
+def to_spelling(entries: str) -> Spelling:
+    data = np.frombuffer(entries.encode(errors="surrogateescape"), np.uint8)
+    ends = np.flatnonzero(data == 0)
+    offsets = np.concatenate([[0], ends - np.arange(len(ends))]).astype(np.int32)
+    return Spelling(offsets=offsets, data=data[data != 0])
+
+
+class Alphabet:
+    """The characters that some pieces can write, whole or byte by byte."""
+
+    def __init__(self, pieces: str) -> None:
+        self._characters = set(pieces)
+
+    def __contains__(self, character: object) -> bool:
+        if character in self._characters:
+            return True
+        encoded = str(character).encode(errors="surrogateescape")
+        return all(chr(0xDC00 + byte) in self._characters for byte in encoded)
+
+    def missing_from(self, text: str) -> set[str]:
+        return {character for character in set(text) - {" ", END} if character not in self}

@@ -1,0 +1,1 @@
+"""Hugging Face models: loading, acoustic models and lean decoder steps."""

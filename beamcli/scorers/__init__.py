@@ -1,0 +1,1 @@
+"""Hotwords, lexicons and grammars as arrays for the kernels, and their assembly with the language model."""

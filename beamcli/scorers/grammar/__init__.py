@@ -1,0 +1,1 @@
+"""Grammars and regular expressions, compiled to acceptors."""

@@ -1,1 +1,0 @@
-"""Language models, hotwords, lexicons and grammars, as arrays for the kernels."""
