@@ -3,18 +3,8 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "beamcli"
 LAYERS = [
-    "cli",
-    "evaluation",
-    "jobs",
-    "ctc",
-    "sequence",
-    "models",
-    "scorers",
-    "lm",
-    "formats",
-    "runtime",
-    "kernels",
-    "core",
+    *("cli", "adapters", "transcription", "evaluation", "jobs", "transducer", "ctc", "sequence"),
+    *("models", "scorers", "lm", "formats", "runtime", "kernels", "core"),
 ]
 
 

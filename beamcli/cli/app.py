@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from beamcli.cli.display import report_error, warn
 from beamcli.cli.parameters import Command, for_typer, parse
-from beamcli.core.errors import BeamError
+from beamcli.core.errors import BeamError, name_flags
 from beamcli.core.version import __version__
 
 if TYPE_CHECKING:
@@ -35,11 +35,14 @@ INTERRUPTED, PIPE_CLOSED = 130, 141
 
 def run(words: Sequence[str]) -> int:
     """Runs one command line and returns its exit status."""
+    name_flags(True)
     try:
         with _clean_exits():
             _dispatch(list(words))
     except SystemExit as stop:
         return int(stop.code or 0)
+    finally:
+        name_flags(False)
     return 0
 
 

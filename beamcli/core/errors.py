@@ -1,10 +1,45 @@
-"""Errors meant for users. Each says what was found, what was expected and what to do."""
+"""Errors meant for users. Each says what was found, what was expected and what to do.
+
+Messages are written with the command line's flags. A Python caller reads them as keywords.
+"""
+
+import re
+
+# A flag, with its value if that is a number or a known choice. A command in backticks is left as it is.
+_FLAG = (
+    r"`[^`]*`|(?<![^\s(])--(?P<name>[a-z][a-z-]*[a-z])(?![\w-]|\.\w)(?: (?:(?P<number>-?\d+(?:\.\d+)?)|"
+    r"(?P<choice>greedy|beam|prefix|exhaustive|probs|log-probs|logits|TV|VT|BTV|TBV|word|char|token|force|"
+    r"unk|kenlm|cpu|english|basic))\b)?"
+)
+_names_flags = False
+
+
+def name_flags(enabled: bool) -> None:
+    """The command line turns this on while it runs."""
+    global _names_flags
+    _names_flags = enabled
+
+
+def worded(message: str) -> str:
+    """The message in its reader's terms: `--scale logits` becomes `scale="logits"` in Python."""
+
+    def as_keyword(flag: re.Match[str]) -> str:
+        if not flag["name"]:
+            return flag[0]
+        keyword = flag["name"].replace("-", "_")
+        value = flag["number"] or (flag["choice"] and f'"{flag["choice"]}"')
+        return f"{keyword}={value}" if value else f"`{keyword}`"
+
+    return message if _names_flags else re.sub(_FLAG, as_keyword, message)
 
 
 class BeamError(Exception):
     """The command line prints these without a traceback."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        return worded(super().__str__())
 
 
 class InputError(BeamError, ValueError):

@@ -44,7 +44,8 @@ class Settings:
     distinct: Distinct = "text"
     length_penalty: float = 0.0
 
-    lm: Any = None  # a path, or a custom model
+    lm: Any = None  # a path, a custom model, or several to mix
+    lm_weights: tuple[float, ...] | None = None
     lm_engine: LmEngine = "builtin"
     lm_unit: LmUnit = "auto"
     unigrams: Any = None  # a path or a list of words
@@ -55,6 +56,7 @@ class Settings:
     hotword: tuple[str, ...] = ()
     hotwords: Any = None  # a path, a list of phrases or a mapping of phrases to weights
     hotword_bonus: float | None = None
+    context: Any = None  # related text, or a Path to it
     lexicon: Any = None  # a path or a list of words
     grammar: Any = None  # a path or a list of sentences
     regex: str | None = None
@@ -63,6 +65,7 @@ class Settings:
 
     timestamps: bool = False
     frame_seconds: float | None = None
+    split_pause: float | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -101,6 +104,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "hotword_bonus": (Real, -MAX_WEIGHT, MAX_WEIGHT),
     "mismatch_cost": (Real, 0, MAX_WEIGHT),
     "frame_seconds": (Real, 1e-9, 3600),
+    "split_pause": (Real, 1e-9, 3600),
 }
 
 

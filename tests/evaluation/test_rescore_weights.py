@@ -48,5 +48,5 @@ def test_a_useless_model_gets_no_weight():
 
 
 def test_lists_of_one_cannot_be_fitted():
-    with pytest.raises(InputError, match="--nbest"):
+    with pytest.raises(InputError, match="nbest"):
         fit_weights([Result.of((Hypothesis("a", (), 0, 0),))], [[-1]], ["a"])

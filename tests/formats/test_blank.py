@@ -35,7 +35,7 @@ def test_a_given_blank_holds_but_is_doubted_aloud_if_the_posteriors_contradict_i
 
 
 def test_without_evidence_or_convention_it_asks():
-    with pytest.raises(InputError, match="--blank 0 if it is first"):
+    with pytest.raises(InputError, match="blank=0 if it is first"):
         reader_for(LETTERS).prepare(np.eye(29)[[1, 2]])
 
 
@@ -79,7 +79,7 @@ def test_a_blank_listed_at_the_wrong_end_is_moved():
     ],
 )
 def test_posteriors_that_contradict_the_vocabulary_stop_the_job(labels, matrix):
-    with pytest.raises(InputError, match=r"behaves as the blank.*--blank"):
+    with pytest.raises(InputError, match=r"behaves as the blank.*blank[`=]"):
         reader_for(labels).prepare(matrix)
 
 
@@ -128,7 +128,7 @@ def test_a_blank_that_is_not_there_is_wrong_usage(blank, message):
 
 
 def test_a_short_chunk_settles_nothing(tmp_path):
-    with pytest.raises(InputError, match="--blank"):
+    with pytest.raises(InputError, match=r"blank[`=]"):
         reader_for(LETTERS).prepare_chunk(LAST[:30])
     reader = reader_for()
     reader.prepare_chunk(LAST[:30])

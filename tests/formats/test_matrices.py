@@ -94,7 +94,7 @@ def test_the_scale_option_overrides():
     flat = np.array([[0.5, 0.2, 0.1], [0.1, 0.9, 0.4]])
     assert np.array_equal(reader_for(scale="logits").prepare(flat), flat)
     assert np.allclose(reader_for(scale="probs").prepare(flat * 7), np.log(flat * 7))
-    with pytest.raises(InputError, match=r"frame 0, column 1 is -2.*--scale logits"):
+    with pytest.raises(InputError, match=r'frame 0, column 1 is -2.*scale="logits"'):
         reader_for(scale="probs").prepare([[1, -2, 0.0]])
 
 
@@ -200,7 +200,7 @@ def test_wrong_lengths_are_named(lengths, message):
 
 def test_a_batch_that_could_be_either_way_round_asks():
     batch = np.random.default_rng(0).normal(size=(9, 6, 29))
-    with pytest.raises(InputError, match="--layout"):
+    with pytest.raises(InputError, match="layout"):
         reader_for(LABELS).split(batch)
     assert len(reader_for(LABELS, layout="BTV").split(batch)) == 9
     assert len(reader_for(LABELS, layout="TBV").split(batch)) == 6

@@ -86,9 +86,9 @@ def test_scores_that_kenlm_publishes(data):
 
 @pytest.mark.parametrize("name", WITHOUT_WORDS)
 def test_a_binary_without_words_asks_for_them(name, tmp_path):
-    with pytest.raises(UsageError, match="--unigrams"):
+    with pytest.raises(UsageError, match="`unigrams`"):
         load_ngram(MODELS / name)
-    with pytest.raises(InputError, match=r"--unigrams holds 4 of the \d+ words"):
+    with pytest.raises(InputError, match=r"`unigrams` holds 4 of the \d+ words"):
         load_ngram(MODELS / name, ["kettle", "zebra"]).words()
     with pytest.raises(InputError, match=r"absent\.txt: No such file"):
         load_ngram(MODELS / name, tmp_path / "absent.txt")

@@ -76,5 +76,5 @@ def test_incomplete_and_unsuitable_models_are_refused(network, tmp_path):
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:x", "cuda:99"])
 def test_an_impossible_device_is_wrong_usage(name):
     pytest.importorskip("torch")
-    with pytest.raises(UsageError, match="--device is"):
+    with pytest.raises(UsageError, match="`device` is"):
         choose_device(name)

@@ -42,7 +42,7 @@ def test_rescoring_again_replaces_the_term():
 def test_first_pass_weights_are_never_guessed():
     other = Result.of((first_pass("G", -1, -7, alpha=2),))
     for results, terms in (([LIST, other], [*TERMS, [-1]]), ([other], [[-1]])):
-        with pytest.raises(InputError, match="give --alpha and --beta"):
+        with pytest.raises(InputError, match="give `alpha` and `beta`"):
             rerank(results, terms, Weights(alpha=0))
 
 
