@@ -7,7 +7,7 @@ from beamcli.core.version import __version__
 
 if TYPE_CHECKING:
     from beamcli.core.errors import BeamError, InputError, UsageError
-    from beamcli.core.results import Hypothesis, Partial, Result, Token, Word
+    from beamcli.core.results import Hypothesis, Partial, Result, Segment, Token, Word
     from beamcli.ctc.decoder import Decoder
     from beamcli.lm.custom import WordModel
     from beamcli.models.acoustic import AcousticModel
@@ -24,6 +24,7 @@ __all__ = [
     "Partial",
     "Rescorer",
     "Result",
+    "Segment",
     "Token",
     "UsageError",
     "Word",
@@ -34,7 +35,7 @@ __all__ = [
 # Imported on first use, so that the command line can start before NumPy does.
 _HOMES = {
     "core.errors": ("BeamError", "InputError", "UsageError"),
-    "core.results": ("Hypothesis", "Partial", "Result", "Token", "Word"),
+    "core.results": ("Hypothesis", "Partial", "Result", "Segment", "Token", "Word"),
     "ctc.decoder": ("Decoder",),
     "lm.custom": ("WordModel",),
     "models.acoustic": ("AcousticModel",),

@@ -1,7 +1,11 @@
 """What decoding returns. Every score is a natural log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
+
+from beamcli.core.characters import is_unspaced
 
 
 class Token(NamedTuple):
@@ -49,6 +53,9 @@ class Hypothesis(NamedTuple):
     truncated: bool | None = None  # whether the length limit cut it
 
 
+NBest = tuple[Hypothesis, ...]
+
+
 class Result:
     """The best text, and the N-best list that it heads.
 
@@ -56,37 +63,67 @@ class Result:
     empty only when a forced constraint allows no text that fits the frames.
     """
 
-    __slots__ = ("_nbest", "_text")
+    __slots__ = ("_nbest", "_segments", "_text")
 
-    def __init__(self, text: str, nbest: tuple[Hypothesis, ...] | Callable[[], tuple[Hypothesis, ...]]):
-        self._text = text
-        self._nbest = nbest
+    def __init__(self, text: str, nbest: NBest | Callable[[], NBest], segments: tuple["Segment", ...] = ()):
+        self._text, self._nbest, self._segments = text, nbest, segments
 
-    @classmethod
-    def of(cls, nbest: tuple[Hypothesis, ...]) -> "Result":
-        return cls(nbest[0].text if nbest else "", nbest)
+    @staticmethod
+    def of(nbest: NBest) -> "Result":
+        return Result(nbest[0].text if nbest else "", nbest)
+
+    @staticmethod
+    def of_segments(segments: Iterable["Segment"]) -> "Result":
+        """A whole recording. Its list has one entry: the segments' best hypotheses, end to end."""
+        parts = tuple(segments)
+        text = joined_text(part.text for part in parts)
+        return Result(text, partial(_joined_best, text, parts), parts)
 
     @property
     def text(self) -> str:
         return self._text
 
     @property
-    def nbest(self) -> tuple[Hypothesis, ...]:
+    def nbest(self) -> NBest:
         if callable(self._nbest):
             self._nbest = self._nbest()
         return self._nbest
 
+    @property
+    def segments(self) -> tuple["Segment", ...]:
+        """Empty unless the recording was split."""
+        return self._segments
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"text": self.text, "nbest": self.nbest} | (
+            {"segments": self.segments} if self.segments else {}
+        )
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Result) and self.nbest == other.nbest
+        return isinstance(other, Result) and self._arguments() == other._arguments()
 
     def __hash__(self) -> int:
         return hash(self.nbest)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Result, (self.text, self.nbest)
+        return type(self), tuple(self._arguments().values())
 
     def __repr__(self) -> str:
-        return f"Result(text={self.text!r}, nbest={self.nbest!r})"
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._arguments().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+class Segment(Result):
+    """The result for the speech between two pauses. All its times count from the recording's start."""
+
+    __slots__ = ("end", "start")
+
+    def __init__(self, start: float, end: float, text: str, nbest: NBest | Callable[[], NBest]):
+        super().__init__(text, nbest)
+        self.start, self.end = start, end
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"start": self.start, "end": self.end} | super()._arguments()
 
 
 class Partial(NamedTuple):
@@ -94,3 +131,37 @@ class Partial(NamedTuple):
 
     settled: str
     pending: str
+    words: tuple[Word, ...] = ()  # those of `settled`, given `timestamps`
+    segments: tuple[Segment, ...] = ()  # those that have just ended, given `split_pause`
+
+
+def separator(before: str, after: str) -> str:
+    """What stands between the texts of two segments."""
+    return " " if before and after and not (is_unspaced(before[-1]) and is_unspaced(after[0])) else ""
+
+
+def joined_text(texts: Iterable[str]) -> str:
+    spoken = list(filter(None, texts))
+    return "".join(
+        separator(before, text) + text for before, text in zip(["", *spoken], spoken, strict=False)
+    )
+
+
+def _joined_best(text: str, segments: Sequence[Segment]) -> NBest:
+    if not segments:
+        return (Hypothesis("", (), 0.0, 0.0),)
+    best = [segment.nbest[0] for segment in segments if segment.nbest]
+    if not best:
+        return ()
+    fields: dict[str, Any] = {"text": text}
+    for name, values in zip(Hypothesis._fields, zip(*best, strict=True), strict=True):
+        if name in _JOINS and None not in values:
+            fields[name] = _JOINS[name](values)
+    return (Hypothesis(**fields),)
+
+
+_JOINS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("score", "acoustic", "lm", "word_count", "bias", "rescore"), sum),
+    **dict.fromkeys(("tokens", "words", "hotwords"), lambda parts: tuple(chain.from_iterable(parts))),
+    **dict.fromkeys(("mismatch", "truncated"), any),
+}

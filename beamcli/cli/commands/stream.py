@@ -150,7 +150,8 @@ def _paced(chunks: Iterator[np.ndarray], frame_seconds: float) -> Iterator[np.nd
 def _updates(decoder: Decoder, chunks: Iterable[np.ndarray], as_text: bool) -> Iterator[Update]:
     stream = decoder.stream()
     for chunk in chunks:
-        yield {**stream.feed(chunk)._asdict(), "final": False}
+        partial = stream.feed(chunk)
+        yield {"settled": partial.settled, "pending": partial.pending, "final": False}
     result = stream.finish()
     if as_text and not result.nbest:
         raise InputError("no match: no text that the constraint allows fits the frames")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from beamcli.core.errors import InputError
-from beamcli.core.results import Hypothesis, Result, Token, Word
+from beamcli.core.results import Hypothesis, Result, Segment, Token, Word
 
 _SCORES = ("score", "acoustic", "lm", "bias", "normalised_score", "log_p_blank", "log_p_nonblank", "rescore")
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
@@ -28,7 +28,12 @@ def result_line(id: str, result: Result) -> str:
 
 
 def result_record(result: Result) -> dict[str, Any]:
-    return {"text": result.text, "nbest": [hypothesis_record(hypothesis) for hypothesis in result.nbest]}
+    record = {"text": result.text, "nbest": list(map(hypothesis_record, result.nbest))}
+    return record | {"segments": list(map(segment_record, result.segments))} if result.segments else record
+
+
+def segment_record(segment: Segment) -> dict[str, Any]:
+    return {"start": round(segment.start, 6), "end": round(segment.end, 6), **result_record(segment)}
 
 
 def hypothesis_record(hypothesis: Hypothesis) -> dict[str, Any]:
@@ -75,8 +80,20 @@ def read_nbest(path: str | Path) -> Iterator[tuple[str, Result]]:
 
 
 def _result(record: dict[str, Any]) -> tuple[str, Result]:
-    listed = record.get("nbest", [record])
-    return str(record["id"]), Result.of(tuple(map(_hypothesis, listed)))
+    segments = record.get("segments")
+    result = Result.of_segments(map(_segment, segments)) if segments else _listed(record)
+    return str(record["id"]), result
+
+
+def _listed(record: dict[str, Any]) -> Result:
+    return Result.of(tuple(map(_hypothesis, record.get("nbest", [record]))))
+
+
+def _segment(record: dict[str, Any]) -> Segment:
+    start, end, listed = record["start"], record["end"], _listed(record)
+    if not -math.inf < start <= end < math.inf:
+        raise ValueError(f"a segment runs from {start} to {end}")
+    return Segment(start, end, listed.text, listed.nbest)
 
 
 def _hypothesis(record: dict[str, Any]) -> Hypothesis:
