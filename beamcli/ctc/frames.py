@@ -4,7 +4,7 @@ import numpy as np
 
 from beamcli.core.errors import InputError
 from beamcli.core.layouts.frames import HEAP_ENTRY, LANES, SUMMARY, Frames, Normalising, Shortlist
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.status import BAD_ROW
 from beamcli.core.layouts.structs import address_of
 from beamcli.runtime.loader import run

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.results import Hypothesis, Result
 from beamcli.ctc.frames import bad_row_error
 from beamcli.ctc.hypotheses import Listing, ranked_by_length

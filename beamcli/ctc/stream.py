@@ -11,7 +11,7 @@ import numpy as np
 
 from beamcli.core.characters import find_words, is_unspaced
 from beamcli.core.errors import UsageError
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import FOUND, STEP
 from beamcli.core.results import Partial, Result
 from beamcli.ctc.frames import bad_row_error

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.results import Hypothesis
 from beamcli.ctc.frames import log_normalisers
 from beamcli.ctc.hypotheses import Listing

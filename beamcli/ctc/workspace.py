@@ -7,7 +7,7 @@ import numpy as np
 
 from beamcli.core.errors import InputError
 from beamcli.core.layouts.frames import HEAP_ENTRY, Frames
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import OUTCOME, PATH, Output, Pruning, Search
 from beamcli.core.layouts.status import DONE, GROW_BEAM, GROW_FOUND, GROW_HISTORY, GROW_STEPS, GROW_TEXT
 from beamcli.core.layouts.structs import Struct, address_of

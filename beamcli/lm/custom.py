@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Protocol, runtime_checkable
 
 from beamcli.core.errors import BeamError, InputError
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.lm.ngram import NgramModel
 
 UNKNOWN, SENTENCE_END = "<unk>", "</s>"

@@ -8,7 +8,8 @@ import numpy as np
 
 from beamcli.core.characters import is_unspaced, without_marks
 from beamcli.core.errors import UsageError
-from beamcli.core.layouts.scorer import NONE, Language
+from beamcli.core.layouts.language import Language
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.settings import LmUnit, Settings
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.lm.custom import SENTENCE_END, UNKNOWN, Callback, KenlmEngine, WordModel
@@ -18,7 +19,7 @@ from beamcli.lm.text import LmText
 from beamcli.lm.word_index import index_of_model, index_words
 
 # A model that lacks <unk> gives it 1e-100, which no hotword's bonus could outweigh.
-_LOWEST_HOTWORD_UNIGRAM = math.log(1e-10)
+_LOWEST_UNKNOWN_UNIGRAM = math.log(1e-10)
 
 
 class LanguageModel:
@@ -72,8 +73,9 @@ class LanguageModel:
             words=self.index.nodes,
             byte_classes=self.index.byte_classes,
             spelling_costs=self.index.spelling_costs,
-            unknown_unigram=unknown,
-            hotword_relief=max(0.0, _LOWEST_HOTWORD_UNIGRAM - unknown),
+            unigrams=self.index.unigrams,
+            unknown_unigram=max(unknown, _LOWEST_UNKNOWN_UNIGRAM),
+            unknown_relief=max(0.0, _LOWEST_UNKNOWN_UNIGRAM - unknown),
         )
         if self.ngram:
             language.tables, language.begin_word = self.ngram.tables, self.ngram.begin_id

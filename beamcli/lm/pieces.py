@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import Spelling
+from beamcli.core.layouts.pieces import Spelling
 
 END = "\0"
 

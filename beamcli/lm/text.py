@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from beamcli.core.characters import is_unspaced, marks_in
 from beamcli.core.errors import InputError, UsageError
-from beamcli.core.layouts.scorer import WORD_GAP
+from beamcli.core.layouts.language import WORD_GAP
 from beamcli.core.settings import LmUnit
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.lm.pieces import END, Alphabet, joined, joined_pieces

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.core.layouts.scorer import NONE, ROOT, TRIE_NODE, Spelling
+from beamcli.core.layouts.pieces import NONE, ROOT, TRIE_NODE, Spelling
 
 MAX_ENTRY_BYTES = 1000
 

@@ -10,14 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from beamcli.core.characters import SENTENCE_MARKS, marks_in
-from beamcli.core.layouts.scorer import (
-    CLASS_BITS,
-    NATS_PER_SPELLING_COST,
-    RECENT_MASK,
-    ROOT,
-    TRIE_NODE,
-    Spelling,
-)
+from beamcli.core.layouts.language import CLASS_BITS, NATS_PER_SPELLING_COST, RECENT_MASK
+from beamcli.core.layouts.pieces import ROOT, TRIE_NODE, Spelling
 from beamcli.core.version import __version__
 from beamcli.lm.ngram import NgramModel
 from beamcli.lm.pieces import joined, to_spelling
@@ -29,7 +23,7 @@ _SAMPLE_SIZE = 500
 # The share of running words that must hold a mark for the model to count as knowing it. A few
 # abbreviations do not teach it where sentences end.
 _MARK_SHARE, _SENTENCE_MARK_SHARE = 1e-4, 1e-2
-_INDEX_VERSION = 2
+_INDEX_VERSION = 3
 
 
 class WordFacts(NamedTuple):
@@ -45,6 +39,7 @@ class WordFacts(NamedTuple):
 
 class WordIndex(NamedTuple):
     nodes: np.ndarray
+    unigrams: np.ndarray
     byte_classes: np.ndarray
     spelling_costs: np.ndarray
     facts: WordFacts
@@ -63,7 +58,7 @@ def index_of_model(model: NgramModel) -> WordIndex:
     version = model.stamp, __version__, _INDEX_VERSION
     stored = cached_arrays("words", str(Path(model.path).resolve()), version, build)
     facts = WordFacts(*json.loads(stored["facts"].tobytes()))
-    return WordIndex(stored["nodes"].view(TRIE_NODE), stored["byte_classes"], stored["spelling_costs"], facts)
+    return WordIndex(**stored | {"nodes": stored["nodes"].view(TRIE_NODE), "facts": facts})
 
 
 def index_words(words: Sequence[str], unigrams: np.ndarray) -> WordIndex:
@@ -90,7 +85,7 @@ def index_words(words: Sequence[str], unigrams: np.ndarray) -> WordIndex:
         recent[level], costs[level] = grams & RECENT_MASK, costs[trie.parents[level]] + spelling_costs[grams]
     nodes["spelling_cost"] = np.minimum(costs, 0xFFFF)
     nodes["value"][ROOT] = 0
-    return WordIndex(trie.packed(nodes)[0], byte_classes, spelling_costs, facts)
+    return WordIndex(trie.packed(nodes)[0], unigrams.astype(np.float32), byte_classes, spelling_costs, facts)
 
 
 def _find_facts(words: list[str], ids: np.ndarray, unigrams: np.ndarray) -> WordFacts:

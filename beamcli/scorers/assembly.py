@@ -10,7 +10,10 @@ import numpy as np
 from beamcli.core.characters import fold, is_unspaced, without_marks
 from beamcli.core.defaults import HotwordWeights, detour, with_weights
 from beamcli.core.errors import UsageError
-from beamcli.core.layouts.scorer import STATE, Acceptor, Language, Scorer, Scoring, Spelling
+from beamcli.core.layouts.constraints import Acceptor
+from beamcli.core.layouts.language import Language
+from beamcli.core.layouts.pieces import Spelling
+from beamcli.core.layouts.scorer import STATE, Scorer, Scoring
 from beamcli.core.results import Hypothesis
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary, to_text
@@ -258,7 +261,7 @@ class TextScorer:
                 "speller", (lexicon, scorer.language), lambda: lexicon.speller(self._unigrams)
             )
             scorer.branch_limit = 2 + 2 * max(1, np.diff(speller.first_headword).max())
-            scorer.speller = speller
+            scorer.pronunciations = speller
             vars(self).pop("_bound", None)
         else:
             scorer.lexicon = self._parts.get("word list", (lexicon,), lexicon.acceptor)

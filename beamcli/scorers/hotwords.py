@@ -15,7 +15,8 @@ from beamcli.core.characters import (
     with_writable_marks,
     without_marks,
 )
-from beamcli.core.layouts.scorer import ENDS_HOTWORD, HAS_REWARD, INSIDE_HOTWORD, NONE, ROOT, SPACE, Hotwords
+from beamcli.core.layouts.hotwords import ENDS_HOTWORD, HAS_REWARD, INSIDE_HOTWORD, Hotwords
+from beamcli.core.layouts.pieces import NONE, ROOT, SPACE
 from beamcli.formats.phrases import Phrase
 from beamcli.lm.pieces import END, Alphabet, joined, to_spelling
 from beamcli.lm.trie import TrieBuilder

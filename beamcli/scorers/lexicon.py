@@ -9,7 +9,8 @@ import numpy as np
 from beamcli.core.characters import fold, is_unspaced, marks_in, with_writable_marks, without_marks
 from beamcli.core.errors import InputError
 from beamcli.core.layouts.automaton import Automaton
-from beamcli.core.layouts.scorer import ROOT, SPACE, Acceptor, Speller
+from beamcli.core.layouts.constraints import Acceptor, Pronunciations
+from beamcli.core.layouts.pieces import ROOT, SPACE
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.lm.pieces import END, Alphabet, joined, joined_pieces, to_spelling
 from beamcli.lm.trie import TrieBuilder
@@ -64,7 +65,7 @@ class Lexicon:
         spelling = to_spelling(without_marks(pieces, marks_in(words) | {"'"}))
         return Acceptor(spelling=spelling, automaton=automaton, forgives=True)
 
-    def speller(self, unigrams_of: Callable[[np.ndarray], np.ndarray]) -> Speller:
+    def speller(self, unigrams_of: Callable[[np.ndarray], np.ndarray]) -> Pronunciations:
         """The headwords' pieces follow the vocabulary's and the end piece."""
         first_piece = len(self._codes) + 1
         pieces = first_piece + self._headword_ids
@@ -79,7 +80,7 @@ class Lexicon:
             for code, piece in zip(self._codes, pieces_of_text, strict=False)
         ]
         has_word_pieces = any(" " in piece and piece.strip() for piece in pieces_of_text)
-        return Speller(
+        return Pronunciations(
             spelling=to_spelling(joined([*codes, _DELIMITER])),
             nodes=nodes,
             first_headword=np.searchsorted(trie.ends[order], np.arange(len(trie) + 1)).astype(np.int32),

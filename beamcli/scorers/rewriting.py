@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from beamcli.core.characters import find_words, is_punctuation
-from beamcli.core.layouts.scorer import LEFT_AFTER, LEFT_BEFORE, LEFT_WITHIN
+from beamcli.core.layouts.constraints import LEFT_AFTER, LEFT_BEFORE, LEFT_WITHIN
 from beamcli.core.results import Hypothesis, Word
 from beamcli.core.vocabulary import to_text
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from beamcli.core.characters import without_marks
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.results import Hypothesis
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary, to_text

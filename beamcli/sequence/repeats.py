@@ -6,7 +6,7 @@ again almost for free, so a bonus for every mention would pay it to loop until t
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import ROOT
+from beamcli.core.layouts.pieces import ROOT
 from beamcli.core.settings import Settings
 from beamcli.scorers.assembly import TextScorer
 
@@ -31,7 +31,7 @@ class Repeats:
         `paid` has a row of the phrases that each had completed before. Returns those that the tokens did.
         """
         twins = self._blank.repeat(len(nodes))
-        twins["hotword_node"] = nodes
+        twins["hotwords"]["node"] = nodes
         twins = self._twin.advance(twins, tokens)
         by_token = _phrase(twins["bias"])
         again = self._rewards[by_token] * (paid == by_token[:, None]).any(axis=1)

@@ -157,7 +157,7 @@ class Beam:
         return self._without_repeats(found, self._plan.repeats) if self._plan.repeats else found
 
     def _without_repeats(self, found: Candidates, repeats: "Repeats") -> Candidates:
-        nodes = self._states["hotword_node"][found.parents]
+        nodes = self._states["hotwords"]["node"][found.parents]
         closing = found.ended | self._is_last_step
         paid = repeats.withhold(found.states, nodes, found.tokens, closing, self._paid[found.parents])
         return found._replace(scores=found.acoustic + found.states["fusion"], paid=paid)

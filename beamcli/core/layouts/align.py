@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from beamcli.core.layouts.frames import Frames, Shortlist
-from beamcli.core.layouts.scorer import Trie
+from beamcli.core.layouts.pieces import Trie
 from beamcli.core.layouts.structs import Bytes, Float64s, Int32s, Struct, record
 
 # Statuses, after core.status's DONE and BAD_ROW.

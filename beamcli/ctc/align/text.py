@@ -10,7 +10,7 @@ import numpy as np
 
 from beamcli.core.characters import unspaced_pattern
 from beamcli.core.layouts.align import CLOSE, OPEN, OR
-from beamcli.core.layouts.scorer import NONE, ROOT, Spelling
+from beamcli.core.layouts.pieces import NONE, ROOT, Spelling
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.lm.trie import TrieBuilder
 

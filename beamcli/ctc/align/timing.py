@@ -7,7 +7,7 @@ from itertools import zip_longest
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.results import Hypothesis, Token, Word
 from beamcli.ctc.align.confidence import with_confidence
 from beamcli.ctc.align.forced import best_tokens, group_words, time_tokens
@@ -51,7 +51,7 @@ def _timed_alone(
 def _timed(
     hypothesis: Hypothesis, steps: np.ndarray | None, tokens: Sequence[Token], scorers: TextScorer
 ) -> Hypothesis:
-    if steps is not None and len(scorers.scorer.speller.nodes):
+    if steps is not None and len(scorers.scorer.pronunciations.nodes):
         words = _headwords(tokens, steps["closing_piece"][1:].tolist(), scorers)
     else:
         words = group_words(scorers.vocabulary, tokens)

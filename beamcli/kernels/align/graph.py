@@ -9,7 +9,7 @@ from beamcli.core.layouts.align import (
     UNSPELLABLE,
     Alignment,
 )
-from beamcli.core.layouts.scorer import NONE, ROOT
+from beamcli.core.layouts.pieces import NONE, ROOT
 from beamcli.core.layouts.status import DONE
 from beamcli.kernels.support.jit import kernel, routine
 from beamcli.kernels.support.lookup import child

@@ -6,7 +6,7 @@ apart from that of the rest, since only the former can take the same token again
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import Beam, Search
 from beamcli.core.layouts.structs import Record
 from beamcli.kernels.ctc.beam import clear_table, find_or_add, release_slot, take_slot
@@ -14,7 +14,7 @@ from beamcli.kernels.ctc.history import add_node
 from beamcli.kernels.scorers import scorer
 from beamcli.kernels.scorers.language import prefetch_word_end
 from beamcli.kernels.support import heap
-from beamcli.kernels.support.jit import copy_record, kernel
+from beamcli.kernels.support.jit import kernel
 from beamcli.kernels.support.logmath import log_add
 from beamcli.kernels.support.lookup import begins_with_space
 
@@ -110,7 +110,7 @@ def _extend(search: Search, parent: Record, token: int, branch: int, mass: float
     """Adds the mass to the hypothesis that has the longer text, making one if need be. Returns if it did."""
     beam, slot = search.beam, take_slot(search.beam)
     state = beam.states[slot]
-    copy_record(state, beam.states[parent.slot])
+    scorer.copy_state(search.scorer, state, beam.states[parent.slot])
     scorer.advance(search.scorer, state, token, branch)
     if state.fusion == -np.inf or (is_rescued and state.left) or not _has_hope(beam, mass, state, 0.0):
         release_slot(beam, slot)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import JOIN, Beam, History
 from beamcli.core.layouts.structs import Record
 from beamcli.kernels.support.jit import kernel, routine

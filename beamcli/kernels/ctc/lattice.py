@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import LEFT_AFTER, LEFT_BEFORE, LEFT_WITHIN, NONE, SPACE, Spelling
+from beamcli.core.layouts.constraints import LEFT_AFTER, LEFT_BEFORE, LEFT_WITHIN
+from beamcli.core.layouts.pieces import NONE, SPACE, Spelling
 from beamcli.core.layouts.search import FRAGMENT_START, JOIN, MISMATCH_MARK, TEXT_END, Output, Search
 from beamcli.core.layouts.status import DONE, GROW_FOUND, GROW_STEPS, GROW_TEXT
 from beamcli.core.layouts.structs import Record

@@ -8,7 +8,7 @@ hypotheses whose futures cannot differ.
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import Search
 from beamcli.kernels.ctc.beam import take_slot
 from beamcli.kernels.ctc.expand import adopt, end_in_blank, expand, expand_in_place, wants_unlikely_tokens
@@ -90,7 +90,7 @@ def finish(search: Search) -> None:
         for branch in range(scorer.branches(search.scorer, beam.states[parent.slot], end)):
             slot = take_slot(beam)
             state = beam.states[slot]
-            copy_record(state, beam.states[parent.slot])
+            scorer.copy_state(search.scorer, state, beam.states[parent.slot])
             scorer.advance(search.scorer, state, end, branch)
             scorer.finish(search.scorer, state)
             if state.fusion > -np.inf:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from beamcli.core.layouts.frames import LANES, Frames, Normalising, Shortlist
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.status import BAD_ROW, DONE
 from beamcli.core.layouts.structs import Record
 from beamcli.kernels.support import heap, lanes

@@ -2,7 +2,7 @@
 
 import math
 
-from beamcli.core.layouts.scorer import NONE
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import DRAW, FEED, JOIN, OPEN, Search
 from beamcli.core.layouts.status import BAD_ROW, DONE, GROW_BEAM, GROW_HISTORY
 from beamcli.kernels.ctc import prefix

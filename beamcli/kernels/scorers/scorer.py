@@ -1,42 +1,21 @@
 """All the scorers behind one contract: `start`, `advance` and `finish`.
 
+Each scorer's module owns its part of the state and its share of the recombination `key`.
+
 A token may lead to several states, such as one per homophone. `branches` counts them, and `advance`
 takes the number of one. A forbidden state has a fusion of -inf.
 """
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import (
-    ENDS_HOTWORD,
-    INSIDE_HOTWORD,
-    NONE,
-    ROOT,
-    SPACE,
-    Scorer,
-    Scoring,
-    Spelling,
-)
+from beamcli.core.layouts.hotwords import ENDS_HOTWORD, INSIDE_HOTWORD
+from beamcli.core.layouts.pieces import NONE, SPACE, Spelling
+from beamcli.core.layouts.scorer import UNMIXED_STATE_SIZE, Scorer, Scoring
 from beamcli.core.layouts.status import DONE
 from beamcli.core.layouts.structs import Record
-from beamcli.kernels.scorers.biasing import (
-    accepts,
-    advance_acceptor,
-    advance_hotwords,
-    continued_credit,
-    finish_acceptor,
-    is_active,
-    may_end,
-)
-from beamcli.kernels.scorers.language import (
-    add_word,
-    advance_language,
-    charge_spelling,
-    end_word,
-    language_look_ahead,
-)
-from beamcli.kernels.scorers.pronunciations import choose_pieces, speller_branches
-from beamcli.kernels.support.jit import copy_record, kernel, routine
-from beamcli.kernels.support.lookup import mix
+from beamcli.kernels.scorers import acceptor, hotwords, language, pronunciations
+from beamcli.kernels.support.jit import copy_record, copy_start, kernel, routine
+from beamcli.kernels.support.lookup import mix, pack
 
 # Two thirds of the way through a hotword, a token is worth the whole bonus.
 _RESCUE_PER_CREDIT = 1.5
@@ -46,27 +25,25 @@ _RESCUE_PER_CREDIT = 1.5
 def start(scorer: Scorer, state: Record) -> None:
     copy_record(state, scorer.blank_state[0])
     state.closing_piece = state.piece = NONE
-    state.hotword_node = scorer.hotwords.start
-    if scorer.language.callback:
-        state.context.length = 1
-    elif scorer.language.has_model:
-        add_word(scorer.language, state, scorer.language.begin_word)
-        state.lm = 0.0
+    hotwords.start(scorer.hotwords, state)
+    language.start(scorer.language, state)
+
+
+@kernel
+def copy_state(scorer: Scorer, target: Record, source: Record) -> None:
+    if len(scorer.language.mixture.tables):
+        copy_record(target, source)
+    else:
+        copy_start(target, source, UNMIXED_STATE_SIZE)
 
 
 @kernel
 def branches(scorer: Scorer, state: Record, token: int) -> int:
     if scorer.branch_limit == 1:
         return 1
-    if len(scorer.speller.nodes):
-        return speller_branches(scorer.speller, state, token)
-    # The second branch cuts between two words that have no space between them.
-    spelling = scorer.language.spelling
-    first = spelling.offsets[token]
-    goes_on = first < spelling.offsets[token + 1] and spelling.data[first] != SPACE
-    return 1 + (
-        goes_on and state.word_node != ROOT and (state.may_cut or scorer.language.may_cut[token] != 0)
-    )
+    if pronunciations.is_active(scorer.pronunciations):
+        return pronunciations.branches(scorer.pronunciations, state, token)
+    return language.branches(scorer.language, state, token)
 
 
 @kernel
@@ -81,23 +58,18 @@ def hash_text(spelling: Spelling, piece: int, digest: np.uint64, in_word: bool) 
 
 
 @kernel
-def _hotword_flags(scorer: Scorer, state: Record) -> int:
-    return scorer.hotwords.nodes[state.hotword_node].flags if len(scorer.hotwords.nodes) else 0
-
-
-@kernel
 def _read_piece(scorer: Scorer, state: Record, piece: int) -> None:
     state.text, state.in_word = hash_text(scorer.text, piece, state.text, state.in_word)
     if len(scorer.normalised_text.offsets):
         state.normalised_text, state.in_normalised_word = hash_text(
             scorer.normalised_text, piece, state.normalised_text, state.in_normalised_word
         )
-    ends_hotword = len(scorer.hotwords.nodes) > 0 and advance_hotwords(scorer.hotwords, state, piece)
-    advance_language(scorer, state, piece, ends_hotword)
-    if is_active(scorer.lexicon):
-        advance_acceptor(scorer, scorer.lexicon, state, state.lexicon, piece)
-    if is_active(scorer.grammar):
-        advance_acceptor(scorer, scorer.grammar, state, state.grammar, piece)
+    ends_hotword = len(scorer.hotwords.nodes) > 0 and hotwords.advance(scorer.hotwords, state, piece)
+    language.advance(scorer, state, piece, ends_hotword)
+    if acceptor.is_active(scorer.lexicon):
+        acceptor.advance(scorer, scorer.lexicon, state, state.lexicon, piece)
+    if acceptor.is_active(scorer.grammar):
+        acceptor.advance(scorer, scorer.grammar, state, state.grammar, piece)
 
 
 @kernel
@@ -107,22 +79,20 @@ def plain_fusion(scorer: Scorer, state: Record) -> float:
 
 @kernel
 def _appraise(scorer: Scorer, state: Record) -> None:
-    inside_hotword = _hotword_flags(scorer, state) & INSIDE_HOTWORD != 0
-    if state.word_node == NONE and not inside_hotword:
-        charge_spelling(scorer, state)
-    fusion = plain_fusion(scorer, state) + language_look_ahead(scorer, state, inside_hotword)
-    if state.speller_node > ROOT:
-        fusion += scorer.alpha * scorer.speller.nodes[state.speller_node].best + scorer.beta
-    if len(scorer.grammar.look_ahead) and state.grammar.state != NONE:
-        fusion += scorer.grammar.look_ahead[state.grammar.state]
+    inside_hotword = hotwords.flags_of(scorer.hotwords, state) & INSIDE_HOTWORD != 0
+    language.charge_unknown_spelling(scorer, state, inside_hotword)
+    fusion = plain_fusion(scorer, state) + language.look_ahead(scorer, state, inside_hotword)
+    fusion += pronunciations.look_ahead(scorer, state) + acceptor.look_ahead(scorer.grammar, state.grammar)
     # Credit for half-spelled hotwords may be taken back, so it must not evict those that have none.
-    state.fusion = state.safe_fusion = fusion
-    if len(scorer.hotwords.nodes):
-        state.fusion += scorer.hotwords.nodes[state.hotword_node].best
+    state.fusion, state.safe_fusion = fusion + hotwords.look_ahead(scorer.hotwords, state), fusion
     # A hypothesis that could end now must outlive those that may be in a dead end.
     is_forced = scorer.mismatch_cost == np.inf
-    if state.speller_node > ROOT or (
-        is_forced and not (may_end(scorer.lexicon, state.lexicon) and may_end(scorer.grammar, state.grammar))
+    if pronunciations.is_inside_word(state) or (
+        is_forced
+        and not (
+            acceptor.may_end(scorer.lexicon, state.lexicon)
+            and acceptor.may_end(scorer.grammar, state.grammar)
+        )
     ):
         state.safe_fusion = -np.inf
 
@@ -130,18 +100,15 @@ def _appraise(scorer: Scorer, state: Record) -> None:
 @routine
 def advance(scorer: Scorer, state: Record, token: int, branch: int) -> None:
     """Moves the state past a token, in place."""
-    language = scorer.language
     state.closing_piece, state.piece, state.left = NONE, token, 0
-    if len(scorer.speller.nodes):
-        if not choose_pieces(scorer, state, token, branch):
+    if pronunciations.is_active(scorer.pronunciations):
+        if not pronunciations.choose_pieces(scorer, state, token, branch):
             state.fusion = state.safe_fusion = -np.inf
             return
-    elif len(language.may_cut):
-        if branch:
-            end_word(scorer, state, _hotword_flags(scorer, state) & ENDS_HOTWORD != 0)
-            state.choices = mix(state.choices, state.text)
-        state.may_cut = language.may_cut[token] != 0
-    if language.tells_tokenisations_apart and token != scorer.end_piece:
+    elif len(scorer.language.may_cut):
+        ends_hotword = hotwords.flags_of(scorer.hotwords, state) & ENDS_HOTWORD != 0
+        language.take_branch(scorer, state, token, branch, ends_hotword)
+    if scorer.language.tells_tokenisations_apart and token != scorer.end_piece:
         state.choices = mix(state.choices, token)
     piece, next_piece = state.closing_piece, state.piece
     if piece == NONE:
@@ -157,19 +124,18 @@ def finish(scorer: Scorer, state: Record) -> None:
     """Scores the end of the text, once the state has advanced over the end piece."""
     if state.fusion == -np.inf:
         return
-    if scorer.language.has_model:
-        add_word(scorer.language, state, scorer.language.end_word)
-    finish_acceptor(scorer, scorer.grammar, state, state.grammar)
+    language.finish(scorer.language, state)
+    acceptor.finish(scorer, scorer.grammar, state, state.grammar)
     state.fusion = state.safe_fusion = plain_fusion(scorer, state)
 
 
 @kernel
 def may_keep_to_constraints(scorer: Scorer, state: Record, token: int) -> bool:
-    if len(scorer.speller.nodes):  # the acceptors read its headwords, not the tokens
+    if pronunciations.is_active(scorer.pronunciations):  # the acceptors read its headwords, not the tokens
         return True
-    if is_active(scorer.grammar) and not accepts(scorer.grammar, state.grammar, token):
+    if acceptor.is_active(scorer.grammar) and not acceptor.accepts(scorer.grammar, state.grammar, token):
         return False
-    return not is_active(scorer.lexicon) or accepts(scorer.lexicon, state.lexicon, token)
+    return not acceptor.is_active(scorer.lexicon) or acceptor.accepts(scorer.lexicon, state.lexicon, token)
 
 
 @kernel
@@ -177,34 +143,24 @@ def rescue(scorer: Scorer, state: Record, token: int) -> float:
     """How many nats below the token threshold this token, or with NONE staying put, is still worth."""
     if (scorer.detour > 0 or scorer.mismatch_cost > 0) and not state.left:
         return np.inf
-    if not len(scorer.hotwords.nodes) or len(scorer.speller.nodes):
+    if not len(scorer.hotwords.nodes) or pronunciations.is_active(scorer.pronunciations):
         return 0.0
-    return _RESCUE_PER_CREDIT * continued_credit(scorer.hotwords, state.hotword_node, token)
-
-
-@kernel
-def _pack(high: int, low: int) -> np.uint64:
-    return np.uint64(np.uint32(high)) << np.uint64(32) | np.uint64(np.uint32(low))
+    return _RESCUE_PER_CREDIT * hotwords.continued_credit(scorer.hotwords, state, token)
 
 
 @kernel
 def identity(state: Record, token: int) -> np.uint64:
     """Equal for alignments that are to be summed."""
-    return mix(state.text ^ state.choices, _pack(state.speller_node, token << 1 | state.in_word))
+    return mix(state.text ^ state.choices, pack(pronunciations.key(state), token << 1 | state.in_word))
 
 
 @kernel
 def future(scorer: Scorer, state: Record, token: int) -> np.uint64:
     """Equal for hypotheses that every continuation will treat alike."""
-    flags = state.in_word | state.separator_due << 1 | state.may_cut << 2 | (state.word_node == ROOT) << 3
-    flags |= state.lexicon.in_word << 4 | state.grammar.in_word << 5 | (state.word_count == 0) << 6
-    digest = mix(_pack(token, flags), 0)
-    if scorer.history_matters:
-        digest = mix(digest ^ state.history, _pack(state.word_node, state.recent_classes))
-    digest = mix(digest, _pack(state.hotword_node, state.speller_node))
-    return mix(
-        digest ^ _pack(state.lexicon.state, state.grammar.state), state.spelling_cost * scorer.history_matters
-    )
+    digest = mix(language.key(scorer, state), pack(pronunciations.key(state), token << 1 | state.in_word))
+    digest = mix(digest, hotwords.key(state))
+    digest = mix(digest, acceptor.key(state.lexicon))
+    return mix(digest, acceptor.key(state.grammar))
 
 
 @routine
@@ -218,13 +174,13 @@ def score_pieces(job: Scoring) -> int:
             start(scorer, state)
         for position in range(job.offsets[index], end + job.finish):
             piece = job.pieces[position] if position < end else scorer.end_piece
-            copy_record(origin, state)
+            copy_state(scorer, origin, state)
             state.fusion = -np.inf
             for branch in range(branches(scorer, origin, piece) if origin.fusion > -np.inf else 0):
-                copy_record(trial, origin)
+                copy_state(scorer, trial, origin)
                 advance(scorer, trial, piece, branch)
                 if position == end:
                     finish(scorer, trial)
                 if trial.fusion > state.fusion:
-                    copy_record(state, trial)
+                    copy_state(scorer, state, trial)
     return DONE

@@ -155,6 +155,37 @@ def copy_record(typing: Any, target: Any, source: Any) -> Any:
     return types.none(target, target), generate
 
 
+@intrinsic
+def copy_start(typing: Any, target: Any, source: Any, size: Any) -> Any:
+    """Copies the first `size` bytes of a record."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cgutils.raw_memcpy(builder, args[0], args[1], args[2], 1)
+        return context.get_dummy_value()
+
+    return types.none(target, target, types.int64), generate
+
+
+@intrinsic
+def record_after(typing: Any, first: Any, count: Any) -> Any:
+    """The record that lies `count` places after one of its kind."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return first(first, types.int64), generate
+
+
+@intrinsic
+def struct_at(typing: Any, like: Any, address: Any) -> Any:
+    """The Struct at an address that Python has handed over, of the same class as `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[1], cgutils.voidptr_t)
+
+    return like(like, types.int64), generate
+
+
 @type_callable(operator.getitem)
 def _type_get_item(typing: Any) -> Any:
     return lambda span, index: (

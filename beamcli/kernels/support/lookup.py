@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamcli.core.layouts.scorer import NONE, SPACE, Spelling, Trie
+from beamcli.core.layouts.pieces import NONE, SPACE, Spelling, Trie
 from beamcli.kernels.support.jit import kernel
 from beamcli.kernels.support.machine import count_ones
 
@@ -12,6 +12,11 @@ def mix(digest: np.uint64, value: int | np.uint64) -> np.uint64:
     """Folds a number into a hash."""
     product = (np.uint64(digest) + np.uint64(value) + np.uint64(3)) * np.uint64(0x9E3779B97F4A7C15)
     return product ^ (product >> np.uint64(29))
+
+
+@kernel
+def pack(high: int, low: int) -> np.uint64:
+    return np.uint64(np.uint32(high)) << np.uint64(32) | np.uint64(np.uint32(low))
 
 
 @kernel

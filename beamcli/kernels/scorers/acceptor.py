@@ -1,70 +1,14 @@
-"""Hotwords, word lists and grammars as scorers."""
+"""Word lists and grammars as scorers. `place` is the acceptor's own part of the state."""
 
 import numpy as np
 
 from beamcli.core.layouts.automaton import Automaton
-from beamcli.core.layouts.scorer import (
-    ENDS_HOTWORD,
-    HAS_REWARD,
-    LEFT_AFTER,
-    LEFT_BEFORE,
-    LEFT_WITHIN,
-    NONE,
-    ROOT,
-    SPACE,
-    Acceptor,
-    Hotwords,
-    Scorer,
-)
+from beamcli.core.layouts.constraints import LEFT_AFTER, LEFT_BEFORE, LEFT_WITHIN, Acceptor
+from beamcli.core.layouts.pieces import NONE, ROOT, SPACE
+from beamcli.core.layouts.scorer import Scorer
 from beamcli.core.layouts.structs import Record
 from beamcli.kernels.support.jit import kernel, routine
-from beamcli.kernels.support.lookup import child
-from beamcli.kernels.support.machine import prefetch
-
-
-@kernel
-def _next_hotword_node(hotwords: Hotwords, node: int, letter: int) -> int:
-    while True:
-        found = child(hotwords.nodes, node, letter)
-        if found != NONE:
-            return found
-        if node == ROOT:
-            return ROOT
-        node = hotwords.nodes[node].value
-
-
-@kernel
-def _walk_hotwords(hotwords: Hotwords, node: int, piece: int) -> tuple[int, float, int]:
-    """The node after the piece, and the rewards and flags met on the way."""
-    reward, flags = 0.0, 0
-    for index in range(hotwords.spelling.offsets[piece], hotwords.spelling.offsets[piece + 1]):
-        letter = hotwords.spelling.data[index]
-        if letter != SPACE or hotwords.nodes[node].label != SPACE:
-            node = _next_hotword_node(hotwords, node, letter)
-            flags |= hotwords.nodes[node].flags
-            if hotwords.nodes[node].flags & HAS_REWARD:
-                reward += hotwords.rewards[node]
-    return node, reward, flags
-
-
-@kernel
-def advance_hotwords(hotwords: Hotwords, state: Record, piece: int) -> bool:
-    """Pays for each phrase that the piece completes. Returns whether it completed a word of one."""
-    state.hotword_node, reward, flags = _walk_hotwords(hotwords, state.hotword_node, piece)
-    state.bias += reward
-    prefetch(hotwords.nodes, hotwords.nodes[state.hotword_node].children)
-    return flags & ENDS_HOTWORD != 0
-
-
-@routine
-def continued_credit(hotwords: Hotwords, node: int, token: int) -> float:
-    """What the phrases under way have earned after the token; nothing if it breaks them off."""
-    credit = np.float64(hotwords.nodes[node].best)
-    if token == NONE:
-        return credit
-    node, reward, _ = _walk_hotwords(hotwords, node, token)
-    earned = reward + hotwords.nodes[node].best
-    return earned if earned > credit else 0.0
+from beamcli.kernels.support.lookup import pack
 
 
 @kernel
@@ -87,7 +31,7 @@ def leave_constraint(scorer: Scorer, state: Record, where: int) -> None:
 
 
 @routine
-def advance_acceptor(scorer: Scorer, acceptor: Acceptor, state: Record, place: Record, piece: int) -> None:
+def advance(scorer: Scorer, acceptor: Acceptor, state: Record, place: Record, piece: int) -> None:
     automaton, where = acceptor.automaton, LEFT_BEFORE
     for index in range(acceptor.spelling.offsets[piece], acceptor.spelling.offsets[piece + 1]):
         letter = acceptor.spelling.data[index]
@@ -136,10 +80,24 @@ def may_end(acceptor: Acceptor, place: Record) -> bool:
 
 
 @kernel
-def finish_acceptor(scorer: Scorer, acceptor: Acceptor, state: Record, place: Record) -> None:
+def finish(scorer: Scorer, acceptor: Acceptor, state: Record, place: Record) -> None:
     if not is_active(acceptor) or place.state == NONE:
         return
     if may_end(acceptor, place):
         state.bias += acceptor.automaton.final[place.state]
     else:
         leave_constraint(scorer, state, LEFT_AFTER)
+
+
+@kernel
+def look_ahead(acceptor: Acceptor, place: Record) -> float:
+    return (
+        np.float64(acceptor.look_ahead[place.state])
+        if len(acceptor.look_ahead) and place.state != NONE
+        else 0.0
+    )
+
+
+@kernel
+def key(place: Record) -> np.uint64:
+    return pack(place.state, place.in_word)
