@@ -5,15 +5,15 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
 
 from beamcli.cli.display import report_error, warn
-from beamcli.cli.parameters import Command, for_typer, parse
+from beamcli.cli.signatures import Command, with_conventions
 from beamcli.core.errors import BeamError, name_flags
 from beamcli.core.version import __version__
-
-if TYPE_CHECKING:
-    import typer
 
 # A command is the function `command`, or the Typer `app`, of a module that is imported only when needed.
 COMMANDS = {
@@ -33,12 +33,30 @@ COMMANDS = {
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
+class _PlainHelp:
+    """Switches and arguments are listed without their Python types, such as <bool>."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", True):
+                parameter.display_type_rich = lambda ctx: None
+        return parameters
+
+
+class _Command(_PlainHelp, TyperCommand): ...
+
+
+class _Group(_PlainHelp, TyperGroup): ...
+
+
 def run(words: Sequence[str]) -> int:
     """Runs one command line and returns its exit status."""
     name_flags(True)
     try:
         with _clean_exits():
-            _dispatch(list(words))
+            asked = [name for name in words[:1] if name in COMMANDS]
+            build_app(asked or COMMANDS)(words, prog_name="beamcli")
     except SystemExit as stop:
         return int(stop.code or 0)
     finally:
@@ -46,11 +64,9 @@ def run(words: Sequence[str]) -> int:
     return 0
 
 
-def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
-    import typer
-
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
-        add_completion=False,
+        cls=_Group,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode="rich",
@@ -59,7 +75,9 @@ def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
 
     @app.callback()
     def root(
-        version: Annotated[bool, typer.Option("--version", metavar=" ", help="Show the release.")] = False,
+        version: Annotated[
+            bool, typer.Option("--version", help="Show the release.", callback=_show_version)
+        ] = False,
     ) -> None:
         """Beam search for CTC and autoregressive models: transcripts, N-best lists and error rates.
 
@@ -67,36 +85,26 @@ def build_app(names: Iterable[str] = COMMANDS) -> "typer.Typer":
         """
 
     for name in names:
-        module = _module(name)
+        module = import_module("beamcli.cli.commands." + {"eval": "evaluate"}.get(name, name))
         if hasattr(module, "command"):
-            app.command(name, rich_help_panel=COMMANDS[name])(_guarded(module.command))
+            app.command(name, cls=_Command, rich_help_panel=COMMANDS[name])(_guarded(module.command))
             continue
-        group = typer.Typer(help=module.app.info.help, no_args_is_help=True)
+        group = typer.Typer(cls=_Group, help=module.app.info.help, no_args_is_help=True)
         for member in module.app.registered_commands:
-            group.command(member.name)(_guarded(member.callback))
+            group.command(member.name, cls=_Command)(_guarded(member.callback))
         app.add_typer(group, name=name, rich_help_panel=COMMANDS[name])
     return app
 
 
-def _module(name: str) -> Any:
-    return import_module("beamcli.cli.commands." + {"eval": "evaluate"}.get(name, name))
-
-
-def _dispatch(words: list[str]) -> None:
-    name = words[0] if words else ""
-    if name == "--version":
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
         print(f"beamcli {__version__}")
-        return
-    command = getattr(_module(name), "command", None) if name in COMMANDS else None
-    if command and (values := parse(command, words[1:])) is not None:
-        command(**values)
-    else:
-        build_app([name] if name in COMMANDS else COMMANDS)(words, prog_name="beamcli")
+        raise typer.Exit
 
 
 def _guarded(command: Command) -> Command:
     """Typer has its own idea of closed pipes and the like, so they are settled before it sees them."""
-    return _clean_exits()(for_typer(command))
+    return _clean_exits()(with_conventions(command))
 
 
 @contextmanager

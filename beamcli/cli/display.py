@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -11,6 +12,7 @@ _CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x
 _VISIBLE = {code: ascii(chr(code))[1:-1] for code in _CONTROLS}
 # Work that ends sooner than this never pays for importing rich.
 _SECONDS_BEFORE_BAR = 0.4
+_is_quiet = False
 
 
 def safe(text: str) -> str:
@@ -18,8 +20,20 @@ def safe(text: str) -> str:
     return text.translate(_VISIBLE).encode(errors="backslashreplace").decode()
 
 
+@contextmanager
+def quietly(is_quiet: bool) -> Iterator[None]:
+    """While it is quiet, only errors are shown."""
+    global _is_quiet
+    _is_quiet = is_quiet
+    try:
+        yield
+    finally:
+        _is_quiet = False
+
+
 def note(message: str) -> None:
-    print("beamcli:", "\n  ".join(map(safe, message.split("\n"))), file=sys.stderr)
+    if not _is_quiet:
+        _show(message)
 
 
 def warn(message: str) -> None:
@@ -27,13 +41,17 @@ def warn(message: str) -> None:
 
 
 def report_error(message: str) -> None:
-    note(f"error: {message}")
+    _show(f"error: {message}")
+
+
+def _show(message: str) -> None:
+    print("beamcli:", "\n  ".join(map(safe, message.split("\n"))), file=sys.stderr)
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yields the items, under a bar if standard error is a terminal and they take a while."""
     remaining = iter(items)
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not _is_quiet:
         started = time.monotonic()
         for done, item in enumerate(remaining, 1):
             yield item

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TextIO, get_args
 
+from typer import Option
+
 from beamcli.cli.display import note, report_error, warn
 from beamcli.cli.job import open_job
 from beamcli.cli.options import OUTPUT_PANEL
-from beamcli.cli.parameters import Option
 from beamcli.core.errors import UsageError
 from beamcli.evaluation.metrics.figures import Choices, Report, Scores, check_overlap
 from beamcli.evaluation.metrics.rates import Choice, Metric
@@ -28,45 +29,56 @@ Refs = Annotated[
     Option(
         help="The true transcripts: `id text` or bare lines, TSV, CSV, JSON Lines, .trn, or a folder.",
         metavar="PATH",
-        panel=SCORING_PANEL,
+        rich_help_panel=SCORING_PANEL,
     ),
 ]
-RefsFormat = Annotated[Form, Option(help="The form of the references.", panel=SCORING_PANEL)]
+RefsFormat = Annotated[Form, Option(help="The form of the references.", rich_help_panel=SCORING_PANEL)]
 Case = Annotated[
     Choice | None,
-    Option(help="Letter case; auto counts it if both sides use it.", default="auto", panel=SCORING_PANEL),
+    Option(
+        help="Letter case; auto counts it if both sides use it.",
+        show_default="auto",
+        rich_help_panel=SCORING_PANEL,
+    ),
 ]
 Punctuation = Annotated[
     Choice | None,
-    Option(help="Punctuation; auto counts it if both sides use it.", default="auto", panel=SCORING_PANEL),
+    Option(
+        help="Punctuation; auto counts it if both sides use it.",
+        show_default="auto",
+        rich_help_panel=SCORING_PANEL,
+    ),
 ]
 Spaces = Annotated[
     Choice | None,
     Option(
         help="Spaces in CER; auto ignores them in scripts that have none.",
-        default="auto",
-        panel=SCORING_PANEL,
+        show_default="auto",
+        rich_help_panel=SCORING_PANEL,
     ),
 ]
 LeadingMetric = Annotated[
     Metric | None,
-    Option(help="The rate that leads.", default="cer if spaces are ignored", panel=SCORING_PANEL),
+    Option(
+        help="The rate that leads.", show_default="cer if spaces are ignored", rich_help_panel=SCORING_PANEL
+    ),
 ]
 Subset = Annotated[
     bool,
     Option(
-        help="Score only the ids on both sides. Otherwise a missing one counts as wrong.", panel=SCORING_PANEL
+        help="Score only the ids on both sides. Otherwise a missing one counts as wrong.",
+        rich_help_panel=SCORING_PANEL,
     ),
 ]
 ReportFormat = Annotated[
-    Literal["table", "json"], Option(help="How to print the report.", panel=OUTPUT_PANEL)
+    Literal["table", "json"], Option(help="How to print the report.", rich_help_panel=OUTPUT_PANEL)
 ]
 ReportFile = Annotated[
     Path | None,
     Option(
         help="Also write the report as one HTML page, or as JSON if named .json.",
         metavar="PATH",
-        panel=OUTPUT_PANEL,
+        rich_help_panel=OUTPUT_PANEL,
     ),
 ]
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from beamcli.core.errors import BeamError
+from beamcli.core.parallel import usable_cores
 from beamcli.core.settings import Settings
-from beamcli.ctc.decoder import Decoder, usable_cores
+from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.posteriors.files import list_entries, read_lengths, sample_arrays
 from beamcli.formats.settings_file import settings_paths

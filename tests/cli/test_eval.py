@@ -93,7 +93,7 @@ def test_ignored_case_and_punctuation_do_not_hide_search_errors(decoding, folder
     (folder / "cased.txt").write_text(
         "".join(f"{key} {text.capitalize()}.\n" for key, text in references.items())
     )
-    cased = report_of(*decoding, "--beam-width", 1, "--refs", "cased.txt")
+    cased = report_of(*decoding[:2], "cased.txt", *decoding[3:], "--beam-width", 1)
     assert (cased["wer"], cased["search"]) == (plain["wer"], plain["search"])
     assert cased["normalisation"]["case"] == cased["normalisation"]["punctuation"] == "ignored"
 

@@ -6,23 +6,25 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from typer import Option
+
 from beamcli.cli.commands.decode import OutputOrFolder, require_seconds, write_results
 from beamcli.cli.display import warn
 from beamcli.cli.job import open_job
 from beamcli.cli.options import INPUT, LM, OUTPUT_PANEL, TIMES, Inputs, Jobs, Lengths, Shard, with_settings
-from beamcli.cli.parameters import Option
 from beamcli.core.characters import with_writable_marks
 from beamcli.core.errors import BeamError, InputError
+from beamcli.core.parallel import map_in_order
 from beamcli.core.results import Result
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.writers import format_for
 from beamcli.formats.transcripts.files import read_transcripts
 from beamcli.jobs import utterances as listing
 from beamcli.jobs.job import Utterance
-from beamcli.jobs.workers import Outcome, map_in_order
+from beamcli.jobs.workers import Outcome
 
 
-@with_settings(INPUT, LM, TIMES, without=("timestamps",))
+@with_settings(INPUT, LM, TIMES, without=("timestamps", "split_pause"))
 def command(
     inputs: Inputs,
     refs: Annotated[Path, Option(help="The transcripts: a file, or a folder of .txt files.")],
@@ -31,7 +33,11 @@ def command(
     output: OutputOrFolder = None,
     format: Annotated[
         Literal["jsonl", "tsv", "ctm", "srt", "vtt"] | None,
-        Option(help="What to write.", default="by the suffix of -o, else jsonl", panel=OUTPUT_PANEL),
+        Option(
+            help="What to write.",
+            show_default="by the suffix of -o, else jsonl",
+            rich_help_panel=OUTPUT_PANEL,
+        ),
     ] = None,
     jobs: Jobs = None,
     shard: Shard = None,

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
+from typer import Option
+
 from beamcli.cli.display import note, progress, report_error, safe, warn
 from beamcli.cli.job import open_job
 from beamcli.cli.options import JOB_PANEL, OUTPUT_PANEL, Inputs, Jobs, Lengths, Shard, with_settings
-from beamcli.cli.parameters import Option
 from beamcli.core.errors import BeamError, UsageError
 from beamcli.core.results import Result
 from beamcli.core.settings import option_name
@@ -31,16 +32,16 @@ OutputOrFolder = Annotated[
         "-o",
         help="Write here, all or nothing. A folder for the subtitles of several inputs.",
         metavar="PATH",
-        default="standard output",
-        panel=OUTPUT_PANEL,
+        show_default="standard output",
+        rich_help_panel=OUTPUT_PANEL,
     ),
 ]
 Format = Annotated[
     FormatName | None,
     Option(
         help="What to write.",
-        default="by the suffix of -o, else text, or jsonl if text cannot show what was asked for",
-        panel=OUTPUT_PANEL,
+        show_default="by the suffix of -o, else text, or jsonl if text cannot show what was asked for",
+        rich_help_panel=OUTPUT_PANEL,
     ),
 ]
 
@@ -51,11 +52,13 @@ def command(
     options: dict[str, Any],
     output: OutputOrFolder = None,
     format: Format = None,
-    ids: Annotated[bool, Option(help="Print the id even for a single matrix.", panel=OUTPUT_PANEL)] = False,
+    ids: Annotated[
+        bool, Option(help="Print the id even for a single matrix.", rich_help_panel=OUTPUT_PANEL)
+    ] = False,
     jobs: Jobs = None,
     shard: Shard = None,
     resume: Annotated[
-        bool, Option(help="Keep what an earlier run to the same -o finished.", panel=JOB_PANEL)
+        bool, Option(help="Keep what an earlier run to the same -o finished.", rich_help_panel=JOB_PANEL)
     ] = False,
     lengths: Lengths = None,
 ) -> None:

@@ -6,11 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
+from typer import Option
+
 from beamcli.cli import measuring
 from beamcli.cli.display import progress, report_error
 from beamcli.cli.measuring import SCORING_PANEL
 from beamcli.cli.options import BIAS, INPUT, LM, SEARCH, Jobs, Lengths, OptionalInputs, Output, with_settings
-from beamcli.cli.parameters import Option
 from beamcli.core.errors import UsageError
 from beamcli.core.settings import option_name
 from beamcli.evaluation.decoding import decode_into, list_decoder, load_matrices
@@ -29,9 +30,11 @@ _SCORING_SETTINGS = ("config", "nbest", "hotword", "hotwords")
 _LIST_SETTINGS = ("beam_width", "token_threshold", "beam_threshold", "max_tokens")
 
 
-def _limit_option(name: str) -> Option:
+def _limit_option(name: str) -> Any:
     return Option(
-        help=f"Exit with status 1 above this {name}, as 0.08 or 8%.", metavar="RATE", panel=SCORING_PANEL
+        help=f"Exit with status 1 above this {name}, as 0.08 or 8%.",
+        metavar="RATE",
+        rich_help_panel=SCORING_PANEL,
     )
 
 
@@ -45,12 +48,16 @@ def command(
         Option(
             help="Score these transcripts instead of decoding; repeat it for shards.",
             metavar="PATH",
-            panel=SCORING_PANEL,
+            rich_help_panel=SCORING_PANEL,
         ),
     ] = None,
     baseline: Annotated[
         Path | None,
-        Option(help="Another system's transcripts, for a paired test.", metavar="PATH", panel=SCORING_PANEL),
+        Option(
+            help="Another system's transcripts, for a paired test.",
+            metavar="PATH",
+            rich_help_panel=SCORING_PANEL,
+        ),
     ] = None,
     max_wer: Annotated[str | None, _limit_option("WER")] = None,
     max_cer: Annotated[str | None, _limit_option("CER")] = None,
@@ -61,10 +68,10 @@ def command(
     subset: measuring.Subset = False,
     refs_format: measuring.RefsFormat = "auto",
     hyps_format: Annotated[
-        Form, Option(help="The form of --hyps and --baseline.", panel=SCORING_PANEL)
+        Form, Option(help="The form of --hyps and --baseline.", rich_help_panel=SCORING_PANEL)
     ] = "auto",
     worst: Annotated[
-        int, Option(help="Utterances to show aligned.", metavar="N", panel=SCORING_PANEL, minimum=0)
+        int, Option(help="Utterances to show aligned.", metavar="N", rich_help_panel=SCORING_PANEL, min=0)
     ] = 5,
     format: measuring.ReportFormat = "table",
     output: Output = None,

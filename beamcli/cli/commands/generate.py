@@ -5,12 +5,13 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
 
 from beamcli.cli.commands.decode import write_results
 from beamcli.cli.display import warn
 from beamcli.cli.options import BIAS, LM, OUTPUT_PANEL, PANELS, SEARCH, Output, with_settings
-from beamcli.cli.parameters import Argument, Command, Option, declare, parameters_of
 from beamcli.core import defaults
 from beamcli.core.errors import BeamError, InputError, UsageError
 from beamcli.core.results import Result
@@ -34,7 +35,7 @@ from beamcli.sequence.table import TableModel
 _MODEL, _SEARCH = "Model", PANELS[SEARCH]
 _OF_THE_BEAM = ("beam_width", "nbest", "distinct", "length_penalty", "no_prune", "beam_threshold")
 # The shared options whose help, or whose default, is not that of CTC decoding.
-_HELP = {
+_HELP: dict[str, tuple[str | None, str]] = {
     "decoder": ("The likeliest token each time, beam search (prefix is the same), or exact.", "beam"),
     "beam_width": ("Hypotheses kept after each token.", f"{DEFAULT_BEAM_WIDTH}, or --nbest if larger"),
     "beam_threshold": ("Drop hypotheses this many nats short of the N-best list.", "none without bonuses"),
@@ -44,20 +45,13 @@ _HELP = {
 }
 
 
-def _with_own_help(function: Command) -> Command:
-    parameters = {parameter.name: parameter for parameter in parameters_of(function)}
-    for name, (text, default) in _HELP.items():
-        kind, shared = get_args(parameters[name].annotation)
-        own = Option(help=text or shared.help, metavar=shared.metavar, default=default, panel=shared.panel)
-        parameters[name] = parameters[name].replace(annotation=Annotated[kind, own])
-    return declare(function, list(parameters.values()))
-
-
-@_with_own_help
-@with_settings(SEARCH, LM, BIAS, without=CTC_ONLY)
+@with_settings(SEARCH, LM, BIAS, without=CTC_ONLY, reworded=_HELP)
 def command(
     model: Annotated[
-        str, Option(help="A hub id, a saved model's folder or a JSON table.", metavar="NAME", panel=_MODEL)
+        str,
+        Option(
+            help="A hub id, a saved model's folder or a JSON table.", metavar="NAME", rich_help_panel=_MODEL
+        ),
     ],
     options: dict[str, Any],
     inputs: Annotated[
@@ -70,40 +64,54 @@ def command(
     ] = None,
     prompt: Annotated[list[str] | None, Option(help="An input; may be repeated.", metavar="TEXT")] = None,
     prefix: Annotated[str, Option(help="Put this, as typed, before every input.", metavar="TEXT")] = "",
-    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME", panel=_MODEL)] = "auto",
+    device: Annotated[
+        str, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME", rich_help_panel=_MODEL)
+    ] = "auto",
     batch_size: Annotated[
-        int | None, Option(help="Inputs that step together.", metavar="N", default="up to 16", panel=_MODEL)
+        int | None,
+        Option(
+            help="Inputs that step together.", metavar="N", show_default="up to 16", rich_help_panel=_MODEL
+        ),
     ] = None,
     language: Annotated[
         str | None,
-        Option(help="The language that Whisper hears.", metavar="NAME", default="detected", panel=_MODEL),
+        Option(
+            help="The language that Whisper hears.",
+            metavar="NAME",
+            show_default="detected",
+            rich_help_panel=_MODEL,
+        ),
     ] = None,
     task: Annotated[
-        Task | None, Option(help="What Whisper does.", default="transcribe", panel=_MODEL)
+        Task | None, Option(help="What Whisper does.", show_default="transcribe", rich_help_panel=_MODEL)
     ] = None,
     max_length: Annotated[
         int | None,
         Option(
             help="Most tokens to write, the end token included.",
             metavar="N",
-            default="by model",
-            panel=_SEARCH,
+            show_default="by model",
+            rich_help_panel=_SEARCH,
         ),
     ] = None,
     length_norm: Annotated[
         LengthNorm,
-        Option(help="What --length-penalty raises: the length, or (5 + length) / 6.", panel=_SEARCH),
+        Option(
+            help="What --length-penalty raises: the length, or (5 + length) / 6.", rich_help_panel=_SEARCH
+        ),
     ] = "power",
     output: Output = None,
     format: Annotated[
         Literal["text", "jsonl"] | None,
         Option(
             help="What to write.",
-            default="by the suffix of -o, else text, or jsonl for lists",
-            panel=OUTPUT_PANEL,
+            show_default="by the suffix of -o, else text, or jsonl for lists",
+            rich_help_panel=OUTPUT_PANEL,
         ),
     ] = None,
-    ids: Annotated[bool, Option(help="Print the id even for a single input.", panel=OUTPUT_PANEL)] = False,
+    ids: Annotated[
+        bool, Option(help="Print the id even for a single input.", rich_help_panel=OUTPUT_PANEL)
+    ] = False,
 ) -> None:
     """Beam search for language models, translation models, Whisper and JSON tables.
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from typer import Option
 
 from beamcli.cli.display import progress, safe
 from beamcli.cli.job import open_decoder, open_job
 from beamcli.cli.options import OUTPUT_PANEL, Jobs, Lengths, OptionalInputs, with_settings
-from beamcli.cli.parameters import Option
 from beamcli.core.errors import BeamError, InputError, UsageError
 from beamcli.core.settings import Settings
 from beamcli.ctc.decoder import Decoder
@@ -48,10 +48,12 @@ def command(
     inputs: OptionalInputs = None,
     trace: Annotated[bool, Option(help="Show the beam after each frame of one utterance.")] = False,
     id: Annotated[
-        str | None, Option(help="The utterance to show.", metavar="ID", default="the first")
+        str | None, Option(help="The utterance to show.", metavar="ID", show_default="the first")
     ] = None,
-    top: Annotated[int, Option(help="Hypotheses shown for each traced frame.", metavar="N", minimum=1)] = 5,
-    format: Annotated[Literal["text", "json"], Option(help="What to write.", panel=OUTPUT_PANEL)] = "text",
+    top: Annotated[int, Option(help="Hypotheses shown for each traced frame.", metavar="N", min=1)] = 5,
+    format: Annotated[
+        Literal["text", "json"], Option(help="What to write.", rich_help_panel=OUTPUT_PANEL)
+    ] = "text",
     jobs: Jobs = None,
     lengths: Lengths = None,
 ) -> None:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TextIO
 
 import typer
+from typer import Argument, Option
 
 from beamcli.cli.display import note, progress, safe, warn
 from beamcli.cli.options import INPUT, LM, PANELS, Output, with_settings
-from beamcli.cli.parameters import Argument, Option
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.layouts.ngram import MAX_ORDER
 from beamcli.core.settings import Settings
@@ -36,18 +36,20 @@ Texts = Annotated[
     Argument(
         help="UTF-8 text with a sentence on each line, plain or compressed.",
         metavar="TEXT",
-        default="standard input",
+        show_default="standard input",
     ),
 ]
 Ids = Annotated[
     bool | None,
     Option(
-        "--ids/--no-ids", help="Whether each line begins with an id, which is left out.", default="inferred"
+        "--ids/--no-ids",
+        help="Whether each line begins with an id, which is left out.",
+        show_default="inferred",
     ),
 ]
 Vocab = Annotated[
     Path | None,
-    Option(help="The acoustic model's vocabulary file or processor folder.", panel=PANELS[INPUT]),
+    Option(help="The acoustic model's vocabulary file or processor folder.", rich_help_panel=PANELS[INPUT]),
 ]
 Scored = tuple[str, SentenceScore]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Annotated, BinaryIO
 
 import numpy as np
+from typer import Argument, Option
 
 from beamcli.cli.display import note, progress, report_error
-from beamcli.cli.parameters import Argument, Option
 from beamcli.core.errors import InputError, UsageError
 from beamcli.formats.audio import list_audio, read_audio_blocks
 from beamcli.formats.output.atomic import atomic_output

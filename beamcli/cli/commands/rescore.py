@@ -7,10 +7,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from typer import Argument, Option
+
 from beamcli.cli.commands.decode import write_results
 from beamcli.cli.display import note, progress, warn
 from beamcli.cli.options import OUTPUT_PANEL, Output
-from beamcli.cli.parameters import Argument, Option
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Result
 from beamcli.formats.output.atomic import refuse_overwriting
@@ -35,48 +36,78 @@ def command(
     ],
     model: Annotated[
         str | None,
-        Option(help="A causal language model: a hub id or a folder.", metavar="NAME", panel=_MODEL),
+        Option(help="A causal language model: a hub id or a folder.", metavar="NAME", rich_help_panel=_MODEL),
     ] = None,
     lm: Annotated[
-        Path | None, Option(help="An n-gram model: ARPA or KenLM binary.", metavar="PATH", panel=_MODEL)
+        Path | None,
+        Option(help="An n-gram model: ARPA or KenLM binary.", metavar="PATH", rich_help_panel=_MODEL),
     ] = None,
     as_is: Annotated[
         bool | None,
-        Option("--as-is/--recase", help="Give --model the texts with their case unchanged.", panel=_MODEL),
+        Option(
+            "--as-is/--recase",
+            help="Give --model the texts with their case unchanged.",
+            rich_help_panel=_MODEL,
+        ),
     ] = None,
     device: Annotated[
-        str | None, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME", default="auto", panel=_MODEL)
+        str | None,
+        Option(
+            help="auto, cpu, cuda or cuda:N.", metavar="NAME", show_default="auto", rich_help_panel=_MODEL
+        ),
     ] = None,
     weight: Annotated[
         float | None,
-        Option(help="Weight of the second model.", metavar="X", default=DEFAULT_WEIGHT, panel=_WEIGHTS),
+        Option(
+            help="Weight of the second model.",
+            metavar="X",
+            show_default=str(DEFAULT_WEIGHT),
+            rich_help_panel=_WEIGHTS,
+        ),
     ] = None,
     alpha: Annotated[
         float | None,
         Option(
-            help="New weight of the first pass's model.", metavar="X", default="as it was", panel=_WEIGHTS
+            help="New weight of the first pass's model.",
+            metavar="X",
+            show_default="as it was",
+            rich_help_panel=_WEIGHTS,
         ),
     ] = None,
     beta: Annotated[
         float | None,
-        Option(help="New bonus for each word.", metavar="X", default="as it was", panel=_WEIGHTS),
+        Option(
+            help="New bonus for each word.", metavar="X", show_default="as it was", rich_help_panel=_WEIGHTS
+        ),
     ] = None,
     refs: Annotated[
         Path | None,
-        Option(help="Fit the weights not typed to these references.", metavar="PATH", panel=_WEIGHTS),
+        Option(
+            help="Fit the weights not typed to these references.", metavar="PATH", rich_help_panel=_WEIGHTS
+        ),
     ] = None,
     save_weights: Annotated[
         Path | None,
-        Option(help="Save the fitted weights and the model's name.", metavar="PATH", panel=_WEIGHTS),
+        Option(
+            help="Save the fitted weights and the model's name.", metavar="PATH", rich_help_panel=_WEIGHTS
+        ),
     ] = None,
     config: Annotated[
         Path | None,
-        Option(help="A file from --save-weights. Typed options override it.", metavar="PATH", panel=_WEIGHTS),
+        Option(
+            help="A file from --save-weights. Typed options override it.",
+            metavar="PATH",
+            rich_help_panel=_WEIGHTS,
+        ),
     ] = None,
     output: Output = None,
     format: Annotated[
         Literal["text", "jsonl"] | None,
-        Option(help="What to write.", default="text for -o NAME.txt, else jsonl", panel=OUTPUT_PANEL),
+        Option(
+            help="What to write.",
+            show_default="text for -o NAME.txt, else jsonl",
+            rich_help_panel=OUTPUT_PANEL,
+        ),
     ] = None,
 ) -> None:
     """Rerank N-best lists with a causal language model or a larger n-gram model.

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TextIO
 
 import numpy as np
+from typer import Argument, Option
 
 from beamcli.cli.display import report_error, safe
 from beamcli.cli.job import open_decoder, open_job
 from beamcli.cli.options import OUTPUT_PANEL, Output, with_settings
-from beamcli.cli.parameters import Argument, Option
 from beamcli.core.errors import InputError, UsageError
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.atomic import atomic_output, is_standard_output
@@ -40,8 +40,8 @@ def command(
         Option(
             help="Frames in a chunk.",
             metavar="N",
-            default=f"{REPLAYED_FRAMES} for a file, else as they come",
-            minimum=1,
+            show_default=f"{REPLAYED_FRAMES} for a file, else as they come",
+            min=1,
         ),
     ] = None,
     realtime: Annotated[bool, Option(help="Replay at the speed of speech; needs --frame-seconds.")] = False,
@@ -50,8 +50,8 @@ def command(
         Literal["text", "jsonl"] | None,
         Option(
             help="A line for each chunk, or the growing text.",
-            default="jsonl; live text on a terminal",
-            panel=OUTPUT_PANEL,
+            show_default="jsonl; live text on a terminal",
+            rich_help_panel=OUTPUT_PANEL,
         ),
     ] = None,
 ) -> None:

@@ -3,10 +3,11 @@
 import re
 from typing import Annotated, Any, get_args
 
+from typer import Option
+
 from beamcli.cli import measuring
 from beamcli.cli.display import progress
 from beamcli.cli.options import PANELS, SEARCH, Jobs, Lengths, OptionalInputs, Output, with_settings
-from beamcli.cli.parameters import Option
 from beamcli.core.errors import UsageError
 from beamcli.core.settings import MAX_BEAM_WIDTH, DecoderName
 from beamcli.evaluation.decoding import list_decoder
@@ -30,8 +31,8 @@ def command(
             "--beam-width",
             help="Beam widths to try.",
             metavar="N,N",
-            default=_WIDTHS,
-            panel=PANELS[SEARCH],
+            show_default=_WIDTHS,
+            rich_help_panel=PANELS[SEARCH],
         ),
     ] = None,
     decoders: Annotated[
@@ -41,8 +42,8 @@ def command(
             "--decoder",
             help="Decoders to try.",
             metavar="NAME,NAME",
-            default="greedy, prefix, and beam if no model or list is in use",
-            panel=PANELS[SEARCH],
+            show_default="greedy, prefix, and beam if no model or list is in use",
+            rich_help_panel=PANELS[SEARCH],
         ),
     ] = None,
     metric: measuring.LeadingMetric = None,

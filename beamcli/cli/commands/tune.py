@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
+from typer import Option
+
 from beamcli.cli import measuring
 from beamcli.cli.display import note, progress
 from beamcli.cli.options import (
@@ -17,7 +19,6 @@ from beamcli.cli.options import (
     OptionalInputs,
     with_settings,
 )
-from beamcli.cli.parameters import Option
 from beamcli.core.errors import UsageError
 from beamcli.core.version import __version__
 from beamcli.evaluation.decoding import list_decoder
@@ -46,7 +47,11 @@ def command(
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", help="Where to save the settings.", default=_USUAL_OUTPUT, panel=OUTPUT_PANEL
+            "--output",
+            "-o",
+            help="Where to save the settings.",
+            show_default=_USUAL_OUTPUT,
+            rich_help_panel=OUTPUT_PANEL,
         ),
     ] = None,
     format: measuring.ReportFormat = "table",
