@@ -11,7 +11,7 @@ from typing import Any
 from beamcli.core.errors import UsageError
 from beamcli.core.settings import Settings, option_name
 from beamcli.formats.settings_file import read_settings, resolve_settings
-from beamcli.formats.vocabulary.files import find_vocabulary, read_listing
+from beamcli.formats.vocabulary.files import find_vocabulary, read_token_list
 from beamcli.jobs.files import InputFiles
 
 DESCRIPTION_FILE = "posteriors.toml"
@@ -91,5 +91,7 @@ def _agreed(name: str, facts: dict[Path, dict[str, Any]]) -> Any:
 
 def _differs_from(vocab: Any) -> Callable[[Any], bool]:
     """Compares by labels, since copies of one vocabulary may be saved in different ways."""
-    labels = cache(lambda: read_listing(vocab).labels)
-    return lambda other: other != vocab and (None in (vocab, other) or read_listing(other).labels != labels())
+    labels = cache(lambda: read_token_list(vocab).labels)
+    return lambda other: (
+        other != vocab and (None in (vocab, other) or read_token_list(other).labels != labels())
+    )

@@ -6,7 +6,7 @@ import pytest
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.vocabulary import to_text
-from beamcli.formats.vocabulary.files import find_vocabulary, pieces_of, processor_settings, read_listing
+from beamcli.formats.vocabulary.files import find_vocabulary, pieces_of, processor_settings, read_token_list
 from tests.formats.reading import greedy, logits_of, reader_for
 
 # Each file, and the labels of the columns that its model has. They all spell "é a#".
@@ -99,7 +99,7 @@ def test_phonemes_are_spaced_apart():
     [("a.json", '{"": 0, "é": 1, "é": 2, "\u3000": 3}'), ("a.txt", "<blank>\né\ne\u0301\n\u3000\n")],
 )
 def test_tokens_that_normalise_alike_keep_their_columns(tmp_path, name, content):
-    assert read_listing(write(tmp_path, {name: content})).labels[1:] == ("é", "é", "\u3000")
+    assert read_token_list(write(tmp_path, {name: content})).labels[1:] == ("é", "é", "\u3000")
 
 
 def test_a_combining_mark_in_a_line_of_characters_can_have_its_own_column(tmp_path):
@@ -176,7 +176,7 @@ def test_a_processor_folder_gives_its_tokens_model_and_weights(tmp_path):
 )
 def test_bad_vocabularies_are_explained(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message) as raised:
-        read_listing(write(tmp_path, {name: content}))
+        read_token_list(write(tmp_path, {name: content}))
     assert name in str(raised.value)
 
 
@@ -188,7 +188,7 @@ def test_bad_vocabularies_are_explained(tmp_path, name, content, message):
     ],
 )
 def test_tables_of_tokens_and_ids(tmp_path, content):
-    assert read_listing(write(tmp_path, {"v.txt": content})).labels == ("<blank>", "a", ",")
+    assert read_token_list(write(tmp_path, {"v.txt": content})).labels == ("<blank>", "a", ",")
 
 
 def test_a_vocabulary_is_found_beside_the_input(tmp_path):

@@ -49,7 +49,7 @@ class Axes:
         shown = self.given_token_axis
         if shown is None and matching and matching != [usual]:
             shown = _shown_axis(matrix)
-            if shown is None and usual not in matching and self._matcher.listing:
+            if shown is None and usual not in matching and self._matcher.tokens:
                 shown = 1 - usual
         axis = usual if shown is None else shown
         return axis if axis in matching else None

@@ -15,8 +15,8 @@ from beamcli.formats.posteriors.layouts import Axes
 from beamcli.formats.posteriors.lengths import frame_count, length_vector
 from beamcli.formats.vocabulary.blank_evidence import Evidence, weigh_columns
 from beamcli.formats.vocabulary.columns import ColumnMatcher, Reading
-from beamcli.formats.vocabulary.files import read_listing
-from beamcli.formats.vocabulary.labels import MAX_COLUMNS, Listing
+from beamcli.formats.vocabulary.files import read_token_list
+from beamcli.formats.vocabulary.labels import MAX_COLUMNS, TokenList
 from beamcli.formats.vocabulary.word_marks import are_whole_units, find_word_marks, pieces_of
 
 MAX_BATCH = 1_000_000
@@ -44,17 +44,17 @@ class MatrixReader:
         self._word_marks: str = settings.word_marks
         self._spaces_units = settings.lexicon is None  # a lexicon joins phonemes into words itself
         self._scale = scales.BY_OPTION.get(settings.scale)
-        listing, blank = None, settings.blank
+        tokens, blank = None, settings.blank
         self._vocabulary: Vocabulary | None = None
         if isinstance(settings.vocab, Vocabulary):
             self._vocabulary = settings.vocab
-            listing = Listing(settings.vocab.labels, "the vocabulary", "list")
+            tokens = TokenList(settings.vocab.labels, "the vocabulary", "list")
             blank = settings.vocab.blank if blank is None else blank
         elif settings.vocab is not None:
-            listing = read_listing(settings.vocab)
-        self._matcher = ColumnMatcher(listing, blank)
+            tokens = read_token_list(settings.vocab)
+        self._matcher = ColumnMatcher(tokens, blank)
         self._axes = Axes(settings.layout, self._matcher)
-        self._refits = listing is None
+        self._refits = tokens is None
         self._fit: _Fit | None = None
         self._quick_columns = -1  # arrays of this width may need no conversion
 
@@ -134,10 +134,10 @@ class MatrixReader:
         return _cut(matrix, length, self._likely_axis(matrix)) if matrix.size else matrix
 
     def describe(self) -> dict[str, str]:
-        vocabulary, listing, fit = self.vocabulary, self._matcher.listing, self._fit
+        vocabulary, tokens, fit = self.vocabulary, self._matcher.tokens, self._fit
         facts = {"vocabulary": "none; transcripts are token ids"}
-        if listing:
-            facts["vocabulary"] = f"{listing.source} ({listing.style}, {len(listing.labels):,} tokens)"
+        if tokens:
+            facts["vocabulary"] = f"{tokens.source} ({tokens.style}, {len(tokens.labels):,} tokens)"
             facts["word marks"] = self._marks_of(vocabulary.labels)
         if fit:
             layout = "T x V" if fit.token_axis else "V x T"
@@ -147,8 +147,8 @@ class MatrixReader:
                 "columns": str(fit.columns),
                 "scale": fit.scale,
             }
-        if fit or listing:
-            label = f" {vocabulary.labels[vocabulary.blank]!r}" if listing else ""
+        if fit or tokens:
+            label = f" {vocabulary.labels[vocabulary.blank]!r}" if tokens else ""
             reason = fit.blank_reason if fit else "to be checked against the posteriors"
             facts["blank"] = f"column {vocabulary.blank}{label}, {reason}"
         return facts
@@ -246,8 +246,8 @@ class MatrixReader:
         return fit
 
     def _adopt(self, reading: Reading, columns: int) -> Vocabulary:
-        listing, blank = self._matcher.listing, reading.blank or 0
-        if listing is None:
+        tokens, blank = self._matcher.tokens, reading.blank or 0
+        if tokens is None:
             vocabulary = token_id_vocabulary(max(columns, blank + 1), blank)
         elif self._vocabulary and (self._vocabulary.labels, self._vocabulary.blank) == (
             reading.labels,
@@ -255,9 +255,9 @@ class MatrixReader:
         ):
             vocabulary = self._vocabulary
         else:
-            renamed = dict.fromkeys(listing.specials, "")
-            if listing.delimiter and self._word_marks == "auto":
-                renamed[listing.delimiter] = " "
+            renamed = dict.fromkeys(tokens.specials, "")
+            if tokens.delimiter and self._word_marks == "auto":
+                renamed[tokens.delimiter] = " "
             spelled = [renamed.get(label, label) for label in reading.labels]
             spelled[blank] = ""
             vocabulary = Vocabulary(reading.labels, pieces_of(spelled, self._marks_of(reading.labels)), blank)
@@ -268,9 +268,9 @@ class MatrixReader:
     def _marks_of(self, labels: tuple[str, ...]) -> str:
         if self._word_marks != "auto":
             return self._word_marks
-        marks, listing = find_word_marks(labels), self._matcher.listing
-        if listing and listing.delimiter in labels and marks in ("none", "pipe"):
-            return "pipe" if listing.delimiter == "|" else "space"
+        marks, tokens = find_word_marks(labels), self._matcher.tokens
+        if tokens and tokens.delimiter in labels and marks in ("none", "pipe"):
+            return "pipe" if tokens.delimiter == "|" else "space"
         return "bpe" if marks == "none" and self._spaces_units and are_whole_units(labels) else marks
 
     def _likely_axis(self, matrix: np.ndarray) -> int:

@@ -16,7 +16,7 @@ from beamcli.formats.vocabulary.labels import (
     MAPPING,
     PADDLE,
     SENTENCEPIECE,
-    Listing,
+    TokenList,
 )
 from beamcli.formats.vocabulary.line_files import FAIRSEQ_SPECIALS
 from beamcli.formats.vocabulary.word_marks import (
@@ -45,16 +45,16 @@ class Reading(NamedTuple):
 
 
 class ColumnMatcher:
-    """The readings that a listing and the --blank option allow."""
+    """The readings that a token list and the --blank option allow."""
 
-    def __init__(self, listing: Listing | None, blank: Any) -> None:
-        self.listing = listing
+    def __init__(self, tokens: TokenList | None, blank: Any) -> None:
+        self.tokens = tokens
         self._column: int | None = None
         self._label: str | None = None
         if isinstance(blank, str) and not re.fullmatch(r"-?[0-9]{1,9}", blank):
             self._label = unicodedata.normalize("NFC", blank)
-            if listing is None or self._label not in listing.labels:
-                where = f"is not in {listing.source}" if listing else "is a label, but there is no vocabulary"
+            if tokens is None or self._label not in tokens.labels:
+                where = f"is not in {tokens.source}" if tokens else "is a label, but there is no vocabulary"
                 raise UsageError(f"--blank {blank!r} {where}; give its column: 0 is the first, -1 the last")
         elif isinstance(blank, str | Integral) and not isinstance(blank, bool):
             self._column = int(blank)
@@ -62,16 +62,16 @@ class ColumnMatcher:
             raise UsageError(f"--blank is {blank!r}; expected a column number or a label")
 
     def fits(self, columns: int) -> bool:
-        return columns > 0 and (self.listing is None or any(self._readings(self.listing, columns)))
+        return columns > 0 and (self.tokens is None or any(self._readings(self.tokens, columns)))
 
     def guess(self) -> Reading:
         """The likeliest reading while no matrix has been seen."""
-        count = len(self.listing.labels) if self.listing else abs(self._column or 0) + 1
-        if self.listing and self._named(self.listing, self.listing.labels)[0] is None:
+        count = len(self.tokens.labels) if self.tokens else abs(self._column or 0) + 1
+        if self.tokens and self._named(self.tokens, self.tokens.labels)[0] is None:
             if self._column is None:
-                readings = list(self._readings(self.listing, count + 1))
+                readings = list(self._readings(self.tokens, count + 1))
                 return next((reading for reading in readings if reading.reason), readings[0])
-            count += self._column >= count or not _may_be_blank(self.listing.labels[self._column % count])
+            count += self._column >= count or not _may_be_blank(self.tokens.labels[self._column % count])
         return self.choose(max(count, (self._column or 0) + 1), Evidence())
 
     def choose(self, columns: int, evidence: Evidence) -> Reading:
@@ -79,9 +79,9 @@ class ColumnMatcher:
         given = self._column
         if given is not None and not -columns <= given < columns:
             raise UsageError(f"--blank is {given}, but the posteriors have columns 0 to {columns - 1}")
-        if self.listing is None:
+        if self.tokens is None:
             return _without_vocabulary(columns, given, evidence)
-        readings = list(self._readings(self.listing, columns))
+        readings = list(self._readings(self.tokens, columns))
         if not readings:
             raise self.mismatch(f"{columns:,} columns")
         if given is not None:
@@ -93,23 +93,23 @@ class ColumnMatcher:
         if evidence.filler is not None and (filled := self._only(readings, evidence.filler)):
             return filled._replace(reason=_SHOWN)
         raise InputError(
-            f"{self.listing.source} does not say which of the {columns:,} columns is the blank, and the "
+            f"{self.tokens.source} does not say which of the {columns:,} columns is the blank, and the "
             "posteriors do not show it clearly; give --blank 0 if it is first, --blank -1 if it is last"
         )
 
     def mismatch(self, found: str) -> InputError:
-        assert self.listing is not None
-        count = len(self.listing.labels)
-        named = self._named(self.listing, self.listing.labels)[0] is not None
+        assert self.tokens is not None
+        count = len(self.tokens.labels)
+        named = self._named(self.tokens, self.tokens.labels)[0] is not None
         expected = f"{count:,}" if named else f"{count:,}, or {count + 1:,} with an unlisted blank"
         return InputError(
-            f"the posteriors have {found}, but {self.listing.source} lists {count:,} tokens, so the columns "
+            f"the posteriors have {found}, but {self.tokens.source} lists {count:,} tokens, so the columns "
             f"should number {expected}; give this model's own vocabulary with --vocab"
         )
 
     def _shown(self, readings: list[Reading], evidence: Evidence) -> Reading | None:
         """The reading that the posteriors point to. An error if they contradict every one."""
-        assert self.listing is not None
+        assert self.tokens is not None
         column = evidence.likely
         if column is None:
             return None
@@ -130,31 +130,31 @@ class ColumnMatcher:
         if evidence.certain or not any(reading.reason for reading in readings):
             raise InputError(
                 f"column {column} of the {len(first.labels):,} behaves as the blank, which does not fit the "
-                f"{len(self.listing.labels):,} tokens of {self.listing.source} (it would be {label!r}); "
+                f"{len(self.tokens.labels):,} tokens of {self.tokens.source} (it would be {label!r}); "
                 "check that --vocab is this model's, or name the blank's column with --blank"
             )
         return None
 
     def _with_blank_at(self, readings: list[Reading], column: int) -> Reading:
-        assert self.listing is not None
+        assert self.tokens is not None
         if proposed := self._only(readings, column):
             return proposed
-        first, labels = readings[0], self.listing.labels
+        first, labels = readings[0], self.tokens.labels
         if len(first.labels) == len(labels) + 1 and not first.listed:
             return Reading(_inserted(labels, column, _BLANK), column, listed=False)
         return _moved(first, column) or first._replace(blank=column)
 
     def _only(self, readings: list[Reading], blank: int) -> Reading | None:
-        assert self.listing is not None
+        assert self.tokens is not None
         matches = [reading for reading in readings if reading.blank == blank]
         if len({match.labels[:blank] + match.labels[blank + 1 :] for match in matches}) > 1:
             raise InputError(
-                f"{self.listing.source}: the empty line after token {self.listing.empty_line} may or may not "
+                f"{self.tokens.source}: the empty line after token {self.tokens.empty_line} may or may not "
                 "stand for the space; delete the line, or write <space> on it"
             )
         return matches[0] if matches else None
 
-    def _named(self, listing: Listing, labels: tuple[str, ...]) -> tuple[int | None, bool]:
+    def _named(self, tokens: TokenList, labels: tuple[str, ...]) -> tuple[int | None, bool]:
         """The column that a name marks as the blank, and whether that name can mean nothing else."""
         if self._label is not None:
             return (labels.index(self._label), True) if self._label in labels else (None, False)
@@ -162,36 +162,34 @@ class ColumnMatcher:
         if blanks := [index for name, index in names.items() if name in BLANK_NAMES]:
             return min(blanks), True
         if labels[:4] == FAIRSEQ_SPECIALS:
-            return 0, listing.style == FAIRSEQ
-        if listing.pad in labels:
-            return labels.index(listing.pad), False
+            return 0, tokens.style == FAIRSEQ
+        if tokens.pad in labels:
+            return labels.index(tokens.pad), False
         return next((names[name] for name in _PAD_NAMES if name in names), None), False
 
-    def _readings(self, listing: Listing, columns: int) -> Iterator[Reading]:
-        labels = listing.labels
+    def _readings(self, tokens: TokenList, columns: int) -> Iterator[Reading]:
+        labels = tokens.labels
         spare = columns - len(labels)
-        if spare > 2 + len(listing.uncomposed):
+        if spare > 2 + len(tokens.uncomposed):
             return
-        blank, definite = self._named(listing, labels)
-        if spare <= 0 and all(is_special(label) or label in listing.specials for label in labels[columns:]):
-            yield self._as_listed(listing, labels[:columns])
+        blank, definite = self._named(tokens, labels)
+        if spare <= 0 and all(is_special(label) or label in tokens.specials for label in labels[columns:]):
+            yield self._as_listed(tokens, labels[:columns])
         if spare == -1 and labels[0] == "<eps>" and blank == 1:  # Kaldi's graphs count from <eps>
-            yield self._as_listed(listing, labels[1:])
-        if spare == -3 and listing.style == FAIRSEQ:  # torchaudio's ports keep <s> alone of the four
-            yield self._as_listed(listing, (_BLANK, *labels[4:]))
+            yield self._as_listed(tokens, labels[1:])
+        if spare == -3 and tokens.style == FAIRSEQ:  # torchaudio's ports keep <s> alone of the four
+            yield self._as_listed(tokens, (_BLANK, *labels[4:]))
         if blank is None:
-            yield from _with_unlisted_blank(listing, columns)
+            yield from _with_unlisted_blank(tokens, columns)
         elif spare == 1 and not definite:  # NeMo adds a blank even to a tokenizer that has <pad>
-            yield Reading((*labels, _BLANK), len(labels), _last_by_convention(listing), listed=False)
-        elif spare == 2 and listing.style == MAPPING and not definite and "<s>" not in labels:
-            yield self._as_listed(
-                listing, (*labels, "<s>", "</s>")
-            )  # transformers adds them after the file's
-        if listing.empty_line is not None:
-            yield from self._with_empty_line(listing, listing.empty_line, columns, blank is not None)
+            yield Reading((*labels, _BLANK), len(labels), _last_by_convention(tokens), listed=False)
+        elif spare == 2 and tokens.style == MAPPING and not definite and "<s>" not in labels:
+            yield self._as_listed(tokens, (*labels, "<s>", "</s>"))  # transformers adds them after the file's
+        if tokens.empty_line is not None:
+            yield from self._with_empty_line(tokens, tokens.empty_line, columns, blank is not None)
 
-    def _as_listed(self, listing: Listing, labels: tuple[str, ...]) -> Reading:
-        blank, _ = self._named(listing, labels)
+    def _as_listed(self, tokens: TokenList, labels: tuple[str, ...]) -> Reading:
+        blank, _ = self._named(tokens, labels)
         if blank is not None:
             return Reading(labels, blank, _GIVEN if self._label is not None else "named by the vocabulary")
         ends = [end for end in (0, len(labels) - 1) if labels[end] in _STAND_INS]
@@ -199,12 +197,12 @@ class ColumnMatcher:
             Reading(labels, ends[0], "named by the vocabulary") if len(ends) == 1 else Reading(labels, None)
         )
 
-    def _with_empty_line(self, listing: Listing, line: int, columns: int, named: bool) -> Iterator[Reading]:
+    def _with_empty_line(self, tokens: TokenList, line: int, columns: int, named: bool) -> Iterator[Reading]:
         """An empty line may be the blank's, or a space that an editor trimmed."""
-        if not named and columns == len(listing.labels) + 1:
-            yield Reading(_inserted(listing.labels, line, ""), line)
-        if listing.style != PADDLE and find_word_marks(listing.labels) == "none":
-            spaced = listing._replace(labels=_inserted(listing.labels, line, " "), empty_line=None)
+        if not named and columns == len(tokens.labels) + 1:
+            yield Reading(_inserted(tokens.labels, line, ""), line)
+        if tokens.style != PADDLE and find_word_marks(tokens.labels) == "none":
+            spaced = tokens._replace(labels=_inserted(tokens.labels, line, " "), empty_line=None)
             if columns == len(spaced.labels) + (not named):
                 yield from self._readings(spaced, columns)
 
@@ -215,25 +213,25 @@ def _special_columns(labels: tuple[str, ...]) -> dict[str, int]:
     return {label.lower(): column for column, label in reversed(list(enumerate(labels))) if is_special(label)}
 
 
-def _with_unlisted_blank(listing: Listing, columns: int) -> Iterator[Reading]:
+def _with_unlisted_blank(tokens: TokenList, columns: int) -> Iterator[Reading]:
     first = "first, as PaddleOCR has it"
-    for labels in (listing.labels, listing.uncomposed):
+    for labels in (tokens.labels, tokens.uncomposed):
         if labels and columns == len(labels) + 1:
-            yield Reading((*labels, _BLANK), len(labels), _last_by_convention(listing), listed=False)
-            yield Reading((_BLANK, *labels), 0, first if listing.style == PADDLE else "", listed=False)
-    labels = listing.labels
-    if columns != len(labels) + 2 or listing.style not in (LINES, PADDLE):
+            yield Reading((*labels, _BLANK), len(labels), _last_by_convention(tokens), listed=False)
+            yield Reading((_BLANK, *labels), 0, first if tokens.style == PADDLE else "", listed=False)
+    labels = tokens.labels
+    if columns != len(labels) + 2 or tokens.style not in (LINES, PADDLE):
         return
     marks = find_word_marks(labels)
-    if listing.style == PADDLE or (marks in ("none", "space") and is_ocr_dictionary(labels)):
-        sure = listing.style == PADDLE or listing.empty_line is None
+    if tokens.style == PADDLE or (marks in ("none", "space") and is_ocr_dictionary(labels)):
+        sure = tokens.style == PADDLE or tokens.empty_line is None
         yield Reading((_BLANK, *labels, " "), 0, first if sure else "", listed=False)  # its use_space_char
     elif marks == "wordpiece" and not any(map(is_special, labels)):  # NeMo's vocab.txt leaves out <unk>
         yield Reading(("<unk>", *labels, _BLANK), columns - 1, "last, as NeMo has it", listed=False)
 
 
-def _last_by_convention(listing: Listing) -> str:
-    toolkit = {DEEPSPEECH: "DeepSpeech", SENTENCEPIECE: "NeMo"}.get(listing.style)
+def _last_by_convention(tokens: TokenList) -> str:
+    toolkit = {DEEPSPEECH: "DeepSpeech", SENTENCEPIECE: "NeMo"}.get(tokens.style)
     return f"last, as {toolkit} has it" if toolkit else ""
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.formats.text import read_text
-from beamcli.formats.vocabulary.json_files import json_listing, mapping_pairs, processor_settings
-from beamcli.formats.vocabulary.labels import MAPPING, Listing, checked_labels, labels_by_id
-from beamcli.formats.vocabulary.line_files import text_listing
+from beamcli.formats.vocabulary.json_files import json_tokens, mapping_pairs, processor_settings
+from beamcli.formats.vocabulary.labels import MAPPING, TokenList, checked_labels, labels_by_id
+from beamcli.formats.vocabulary.line_files import text_tokens
 from beamcli.formats.vocabulary.word_marks import pieces_of
 
-__all__ = ["find_vocabulary", "pieces_of", "processor_settings", "read_listing"]
+__all__ = ["find_vocabulary", "pieces_of", "processor_settings", "read_token_list"]
 
 MAX_VOCABULARY_BYTES = 64 << 20
 
@@ -45,15 +45,15 @@ def find_vocabulary(input_path: str | os.PathLike[str]) -> Path | None:
     return _vocabulary_in(path) or (_first_file(path.parent, _NAMES) if path.name not in ("", "..") else None)
 
 
-def read_listing(vocab: Any) -> Listing:
+def read_token_list(vocab: Any) -> TokenList:
     """From a file, a processor's folder, a sequence of labels or a mapping between tokens and ids."""
     if isinstance(vocab, str | os.PathLike):
         return _read_file(Path(vocab))
     source = "the vocabulary"
     if isinstance(vocab, Mapping):
-        return Listing(labels_by_id(mapping_pairs(vocab), source), source, MAPPING)
+        return TokenList(labels_by_id(mapping_pairs(vocab), source), source, MAPPING)
     if isinstance(vocab, Iterable) and not isinstance(vocab, bytes | set | frozenset):
-        return Listing(checked_labels(vocab, source), source, "list")
+        return TokenList(checked_labels(vocab, source), source, "list")
     raise UsageError(
         f"vocab is of type {type(vocab).__name__}; give a path, a list of labels or a dict of ids"
     )
@@ -77,7 +77,7 @@ def _vocabulary_in(folder: Path) -> Path | None:
     return _first_file(folder, [*matches, *_LAST_RESORTS])
 
 
-def _read_file(path: Path) -> Listing:
+def _read_file(path: Path) -> TokenList:
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         found = _vocabulary_in(path)
         if found is None:
@@ -93,5 +93,5 @@ def _read_file(path: Path) -> Listing:
     if "\0" in text[:200] and text.count("\0") > 1:
         raise InputError(f"{path} is not UTF-8 text; save the vocabulary as UTF-8")
     if path.suffix.lower() == ".json" or re.match(r'\s*(\[\s*"[^\n]*"\s*,|\{\s*"[^\n]*"\s*:)', text[:1000]):
-        return json_listing(text, path)
-    return text_listing(text, path)
+        return json_tokens(text, path)
+    return text_tokens(text, path)

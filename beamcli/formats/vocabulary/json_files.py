@@ -7,7 +7,7 @@ from typing import Any
 
 from beamcli.core.errors import InputError
 from beamcli.formats.text import read_text
-from beamcli.formats.vocabulary.labels import MAPPING, Listing, checked_labels, labels_by_id
+from beamcli.formats.vocabulary.labels import MAPPING, TokenList, checked_labels, labels_by_id
 
 _LM_SUFFIXES = (".bin", ".binary", ".arpa", ".gz", ".xz", ".klm", ".trie")
 
@@ -33,7 +33,7 @@ def parse_json(text: str, source: object) -> Any:
         raise InputError(f"{source}: the JSON is nested too deeply or has an endless number") from None
 
 
-def json_listing(text: str, path: Path) -> Listing:
+def json_tokens(text: str, path: Path) -> TokenList:
     """A list, a token-to-id object or a tokenizer.json, with what the tokenizer's other files add."""
     content, source = parse_json(text, path), str(path)
     if isinstance(content, dict):
@@ -42,7 +42,7 @@ def json_listing(text: str, path: Path) -> Listing:
             content,
         )
     if isinstance(content, list):
-        return Listing(checked_labels(content, source), source, "JSON list")
+        return TokenList(checked_labels(content, source), source, "JSON list")
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected a list of tokens or an object of tokens and their ids")
 
@@ -67,7 +67,7 @@ def json_listing(text: str, path: Path) -> Listing:
             f"{path}: it or the tokenizer files beside it are not as transformers saves them"
         ) from None
     labels = labels_by_id(pairs, source)
-    return Listing(labels, source, MAPPING, named["pad"], delimiter, specials - {delimiter, None})
+    return TokenList(labels, source, MAPPING, named["pad"], delimiter, specials - {delimiter, None})
 
 
 def mapping_pairs(mapping: Mapping[Any, Any]) -> list[tuple[Any, Any]]:

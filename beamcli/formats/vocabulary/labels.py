@@ -21,7 +21,7 @@ LINES = "one token a line"
 MAPPING = "tokens with ids"
 
 
-class Listing(NamedTuple):
+class TokenList(NamedTuple):
     labels: tuple[str, ...]
     source: str  # what to call it in messages
     style: str

@@ -13,7 +13,7 @@ from beamcli.formats.vocabulary.labels import (
     MAPPING,
     PADDLE,
     SENTENCEPIECE,
-    Listing,
+    TokenList,
     checked_labels,
     labels_by_id,
 )
@@ -23,7 +23,7 @@ FAIRSEQ_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 _PADDLE_NAMES = r"ppocr|paddle|^(?!char|letter|token|vocab|lang|unit|label|phone)\w+_dict\.txt$"
 
 
-def text_listing(text: str, path: Path) -> Listing:
+def text_tokens(text: str, path: Path) -> TokenList:
     # Not splitlines(): it also breaks at characters that are tokens, such as U+2028.
     lines = text.rstrip("\n").split("\n")
     commented = any(re.match(r"#[ \t]+[^\d\s-]", line) for line in lines if line[:1] == "#")
@@ -38,16 +38,18 @@ def _is_comment(line: str) -> bool:
     return line.startswith("#") and not re.fullmatch(r"#\S*[ \t]-?[\d.]+", line)
 
 
-def _one_line(line: str, source: str) -> Listing:
+def _one_line(line: str, source: str) -> TokenList:
     if line.strip(" ").count(" ") > 1:
-        return Listing(checked_labels(line.split(), source), source, "tokens on one line")
+        return TokenList(checked_labels(line.split(), source), source, "tokens on one line")
     composed = unicodedata.normalize("NFC", line)
     uncomposed = tuple(line) if len(line) != len(composed) else ()
-    return Listing(checked_labels(composed, source), source, "one line of characters", uncomposed=uncomposed)
+    return TokenList(
+        checked_labels(composed, source), source, "one line of characters", uncomposed=uncomposed
+    )
 
 
-def _with_numbers(lines: list[str], path: Path) -> Listing | None:
-    """The listing, if every line pairs a token with a number."""
+def _with_numbers(lines: list[str], path: Path) -> TokenList | None:
+    """The tokens, if every line pairs a token with a number."""
     source = str(path)
     rows = [
         _fields(line) for line in takewhile(lambda line: line != "=" * 16, lines)
@@ -61,20 +63,22 @@ def _with_numbers(lines: list[str], path: Path) -> Listing | None:
             f"{path}: the line {' '.join(odd)!r:.40} lacks the token and number that the others have"
         )
     if all(_is_count(first) for first, _ in rows) and not all(_is_count(second) for _, second in rows):
-        return Listing(labels_by_id(((label, int(index)) for index, label in rows), source), source, MAPPING)
+        return TokenList(
+            labels_by_id(((label, int(index)) for index, label in rows), source), source, MAPPING
+        )
     labels = [label for label, _ in rows]
     if not all(_is_count(number) for _, number in rows):
         if all(re.fullmatch(r"0|-[\d.]+(e[-+]?\d+)?|0\.0+", number) for _, number in rows):
-            return Listing(checked_labels(labels, source), source, SENTENCEPIECE)
+            return TokenList(checked_labels(labels, source), source, SENTENCEPIECE)
         return None
     numbers = [int(number) for _, number in rows]
     if not any(numbers):  # a character model's scores
-        return Listing(checked_labels(labels, source), source, SENTENCEPIECE)
+        return TokenList(checked_labels(labels, source), source, SENTENCEPIECE)
     if _are_ids(numbers):
-        return Listing(labels_by_id(zip(labels, numbers, strict=True), source), source, MAPPING)
+        return TokenList(labels_by_id(zip(labels, numbers, strict=True), source), source, MAPPING)
     # fairseq puts its four special tokens before those that the file lists.
     listed = [label for label in labels if label not in FAIRSEQ_SPECIALS]
-    return Listing(checked_labels([*FAIRSEQ_SPECIALS, *listed], source), source, FAIRSEQ)
+    return TokenList(checked_labels([*FAIRSEQ_SPECIALS, *listed], source), source, FAIRSEQ)
 
 
 def _fields(line: str) -> list[str]:
@@ -101,7 +105,7 @@ def _are_ids(numbers: list[int]) -> bool:
     return rising or dense or numbers[0] == 0
 
 
-def _bare_tokens(numbered: list[tuple[int, str]], path: Path, commented: bool) -> Listing:
+def _bare_tokens(numbered: list[tuple[int, str]], path: Path, commented: bool) -> TokenList:
     tokens = []
     for number, line in numbered:
         token = line.strip(" \t") if len(line) > 1 else line
@@ -117,4 +121,4 @@ def _bare_tokens(numbered: list[tuple[int, str]], path: Path, commented: bool) -
     elif re.search(_PADDLE_NAMES, path.name.lower()) and not any(map(is_special, filter(None, tokens))):
         style = PADDLE
     empty_line = tokens.index("") if tokens.count("") == 1 else None
-    return Listing(checked_labels(filter(None, tokens), str(path)), str(path), style, empty_line=empty_line)
+    return TokenList(checked_labels(filter(None, tokens), str(path)), str(path), style, empty_line=empty_line)
