@@ -26,7 +26,7 @@ MAX_WEIGHT = 1e6
 class Settings:
     """None stands for a value that follows from the inputs or from the other options."""
 
-    vocab: Any = None  # a path, a list of labels or a Vocabulary
+    vocab: Any = None  # a path, a hub id, a tokenizer, a list of labels or a Vocabulary
     blank: int | str | None = None  # a column (negative counts from the end) or a label
     word_marks: WordMarks = "auto"
     scale: Scale = "auto"
@@ -52,6 +52,7 @@ class Settings:
     alpha: float | None = None
     beta: float | None = None
     unk_weight: float | None = None
+    score_boundary: bool = True  # whether the model sees <s> and scores </s>
 
     hotword: tuple[str, ...] = ()
     hotwords: Any = None  # a path, a list of phrases or a mapping of phrases to weights

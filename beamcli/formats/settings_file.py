@@ -14,12 +14,14 @@ from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable
 from beamcli.formats.text import read_text
+from beamcli.formats.vocabulary.labels import TokenList
+from beamcli.formats.vocabulary.processors import vocab_settings
 
 FORMAT_VERSION = 1
 PATH_SETTINGS = ("vocab", "lm", "unigrams", "hotwords", "lexicon", "grammar")
 
 _DEFAULTS = {field.name: field.default for field in fields(Settings)}
-_LM_SETTINGS = ("alpha", "beta", "unk_weight", "unigrams", "lm_unit", "lm_engine")
+_LM_SETTINGS = ("alpha", "beta", "unk_weight", "unigrams", "lm_unit", "lm_engine", "score_boundary")
 _EMBEDDED_REPORT = r"""(?s)<script\b[^<>]*\bid=["']report["'][^<>]*>(.*?)</script>"""
 
 
@@ -35,11 +37,9 @@ def resolve_settings(options: Mapping[str, Any]) -> Settings:
     if given.get("grammar") is not None or given.get("regex") is not None:
         stored |= {"grammar": None, "regex": None}
     values = stored | given
-    vocab = values.get("vocab")
-    if "lm" not in values and isinstance(vocab, str | os.PathLike) and Path(vocab).is_dir():
-        from beamcli.formats.vocabulary.files import processor_settings
-
-        values = processor_settings(Path(vocab)) | values
+    if values.get("vocab") is not None:
+        found = vocab_settings(values.pop("vocab"), with_lm="lm" not in values)
+        values = found | values
     return Settings(**values)
 
 
@@ -54,6 +54,8 @@ def settings_to_dict(settings: Settings) -> dict[str, Any]:
     values = {name: _plain(getattr(settings, name)) for name in _DEFAULTS}
     if isinstance(settings.vocab, Vocabulary):
         values |= {"vocab": list(settings.vocab.labels), "blank": settings.vocab.blank}
+    elif isinstance(settings.vocab, TokenList):
+        values["vocab"] = settings.vocab.in_standard_names(settings.vocab.labels)
     return values | {name: str(path.absolute()) for name, path in settings_paths(settings).items()}
 
 

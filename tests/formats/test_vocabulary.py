@@ -4,9 +4,11 @@ import unicodedata
 import numpy as np
 import pytest
 
+from beamcli import Decoder
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.vocabulary import to_text
-from beamcli.formats.vocabulary.files import find_vocabulary, pieces_of, processor_settings, read_token_list
+from beamcli.formats.vocabulary.files import find_vocabulary, read_token_list
+from beamcli.formats.vocabulary.word_marks import pieces_of
 from tests.formats.reading import greedy, logits_of, reader_for
 
 # Each file, and the labels of the columns that its model has. They all spell "é a#".
@@ -128,32 +130,17 @@ def test_added_tokens_may_or_may_not_have_columns(tmp_path):
             assert greedy(reader_for(source), np.eye(columns)[[1, 3, 1, 0, 2, 1, columns - 1]]) == "aa a"
 
 
-def test_a_processor_folder_gives_its_tokens_model_and_weights(tmp_path):
-    config = {
-        "pad_token": {"content": "~"},
-        "word_delimiter_token": "/",
-        "unk_token": "?",
-        "target_lang": "b",
-    }
-    files = {
-        "vocab.json": {"a": {"x": 0}, "b": {"/": 0, "a": 1, "~": 2, "|": 3, "?": 4}},
-        "tokenizer_config.json": config,
-        "language_model/attrs.json": {"alpha": 0.7, "beta": 1.5, "score_boundary": True},
-        "language_model/3gram.arpa": "",
-        "language_model/3gram.bin": "",
-        "language_model/unigrams.txt": "a\n",
-    }
-    write(tmp_path, files)
-    assert greedy(reader_for(tmp_path), np.eye(5)[[1, 2, 1, 0, 3, 4]]) == "aa |"
-    home = tmp_path / "language_model"
-    expected = {
-        "lm": str(home / "3gram.bin"),
-        "unigrams": str(home / "unigrams.txt"),
-        "alpha": 0.7,
-        "beta": 1.5,
-    }
-    assert processor_settings(tmp_path) == expected
-    assert processor_settings(home) == {}
+@pytest.mark.parametrize(
+    "space", ["<sp>", "<SP>", "[SPACE]", "{space}", "(spc)", "<|space|>", "<ws>", "␣", "SPACE", "sp"]
+)
+@pytest.mark.parametrize("word_marks", ["auto", "space"])
+def test_a_token_that_names_the_space_is_the_space(space, word_marks):
+    decoder = Decoder(vocab=["<ctc>", space, "a", "b"], word_marks=word_marks)
+    assert decoder.decode(np.eye(4)[[2, 1, 3]]).text == "a b"
+
+
+def test_a_word_piece_is_no_name_of_the_space():
+    assert Decoder(vocab=["", "▁air", "space", "sp"]).decode(np.eye(4)[[1, 2, 1, 3]]).text == "airspace airsp"
 
 
 @pytest.mark.parametrize(
@@ -163,7 +150,9 @@ def test_a_processor_folder_gives_its_tokens_model_and_weights(tmp_path):
         ("v.txt", "a 0\nb 1\nc 1\nd 3\n", "'b' and 'c' both have id 1"),
         ("v.txt", "a 0\nb 1\nc\nd 3\n", "line 'c'"),
         ("v.txt", "u1 the cat sat\nu2 on a mat\n", "line 1"),
-        ("v.txt", "token,id\na,0\nb,1\nc,x\n", "line 'c,x'"),
+        ("v.txt", "token,id\na,0\nb,1\nc,x\n", "'c' has id 'x'"),
+        ("v.csv", "id,char,freq\n0,a,5\n1,,,4\n", "line 3 has 4 cells"),
+        ("v.csv", "0,a,5\n1,b,4\n2,c,4\n", "no header"),
         ("v.json", '{"a": 0, "b": 99999999999}', "from 0 to 999,999"),
         ("v.json", '["a", 3]', "entry 1"),
         ("v.json", '["a",\n"b"', "line 2"),
@@ -184,6 +173,10 @@ def test_bad_vocabularies_are_explained(tmp_path, name, content, message):
     "content",
     [
         'token,id\n<blank>,0\na,1\n",",2\n',
+        'id,char,freq\n2,",",7\n0,<blank>,9\n1,a,8\n',
+        '"Count";"Token";"Note"\n"9";"<blank>";""\n"8";"a";"x;y"\n"7";",";""\n;;\n',
+        "My labels\n\nlabel\tindex\tfreq\n<blank>\t0\t1\na\t1\t1\n,\t2\t1\n",
+        ',symbol\n0,<blank>\n1, a\n2,","\n',
         "'<blank>' => 0\n'a' => 1\n',' => 2\n================\n'starting_index' => 0\n",
     ],
 )
@@ -196,7 +189,7 @@ def test_a_vocabulary_is_found_beside_the_input(tmp_path):
     assert find_vocabulary(matrix) is None
     above = write(tmp_path, {"vocab.json": ""})
     assert (find_vocabulary(matrix), find_vocabulary(matrix.parent)) == (None, above)
-    for name in ("words.txt", "bpe.vocab", "tokens.txt"):
+    for name in ("words.txt", "bpe.vocab", "syms.txt", "tokens.txt"):
         assert write(matrix.parent, {name: ""}) == find_vocabulary(matrix) == find_vocabulary(matrix.parent)
 
 

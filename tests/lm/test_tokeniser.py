@@ -8,7 +8,7 @@ import pytest
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.posteriors.matrices import MatrixReader
-from beamcli.formats.vocabulary.files import pieces_of
+from beamcli.formats.vocabulary.word_marks import pieces_of
 from beamcli.lm.tokeniser import UNSPELLABLE, Tokeniser
 
 

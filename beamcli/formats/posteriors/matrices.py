@@ -255,10 +255,7 @@ class MatrixReader:
         ):
             vocabulary = self._vocabulary
         else:
-            renamed = dict.fromkeys(tokens.specials, "")
-            if tokens.delimiter and self._word_marks == "auto":
-                renamed[tokens.delimiter] = " "
-            spelled = [renamed.get(label, label) for label in reading.labels]
+            spelled = tokens.in_standard_names(reading.labels)
             spelled[blank] = ""
             vocabulary = Vocabulary(reading.labels, pieces_of(spelled, self._marks_of(reading.labels)), blank)
         if vocabulary != self._vocabulary or self._vocabulary is None:
@@ -268,9 +265,8 @@ class MatrixReader:
     def _marks_of(self, labels: tuple[str, ...]) -> str:
         if self._word_marks != "auto":
             return self._word_marks
-        marks, tokens = find_word_marks(labels), self._matcher.tokens
-        if tokens and tokens.delimiter in labels and marks in ("none", "pipe"):
-            return "pipe" if tokens.delimiter == "|" else "space"
+        tokens = self._matcher.tokens
+        marks = find_word_marks(tokens.in_standard_names(labels) if tokens else labels)
         return "bpe" if marks == "none" and self._spaces_units and are_whole_units(labels) else marks
 
     def _likely_axis(self, matrix: np.ndarray) -> int:

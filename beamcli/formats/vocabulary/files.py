@@ -8,12 +8,12 @@ from typing import Any
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.formats.text import read_text
-from beamcli.formats.vocabulary.json_files import json_tokens, mapping_pairs, processor_settings
+from beamcli.formats.vocabulary.json_files import json_tokens, mapping_pairs
 from beamcli.formats.vocabulary.labels import MAPPING, TokenList, checked_labels, labels_by_id
 from beamcli.formats.vocabulary.line_files import text_tokens
 from beamcli.formats.vocabulary.word_marks import pieces_of
 
-__all__ = ["find_vocabulary", "pieces_of", "processor_settings", "read_token_list"]
+__all__ = ["find_vocabulary", "pieces_of", "read_token_list"]
 
 MAX_VOCABULARY_BYTES = 64 << 20
 
@@ -23,6 +23,7 @@ _NAMES = (
     "tokenizer.json",
     "tokens.txt",
     "units.txt",
+    "syms.txt",
     "vocab.txt",
     "labels.json",
     "alphabet.json",
@@ -47,6 +48,8 @@ def find_vocabulary(input_path: str | os.PathLike[str]) -> Path | None:
 
 def read_token_list(vocab: Any) -> TokenList:
     """From a file, a processor's folder, a sequence of labels or a mapping between tokens and ids."""
+    if isinstance(vocab, TokenList):
+        return vocab
     if isinstance(vocab, str | os.PathLike):
         return _read_file(Path(vocab))
     source = "the vocabulary"
@@ -55,7 +58,8 @@ def read_token_list(vocab: Any) -> TokenList:
     if isinstance(vocab, Iterable) and not isinstance(vocab, bytes | set | frozenset):
         return TokenList(checked_labels(vocab, source), source, "list")
     raise UsageError(
-        f"vocab is of type {type(vocab).__name__}; give a path, a list of labels or a dict of ids"
+        f"vocab is of type {type(vocab).__name__}; "
+        "give a path, a hub id, a tokenizer, a list of labels or a dict of ids"
     )
 
 

@@ -1,15 +1,15 @@
-"""Vocabularies in JSON, and the other files of a saved Hugging Face processor."""
+"""Vocabularies in JSON, with the other files of a saved Hugging Face tokenizer."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from beamcli.core.errors import InputError
 from beamcli.formats.text import read_text
 from beamcli.formats.vocabulary.labels import MAPPING, TokenList, checked_labels, labels_by_id
+from beamcli.formats.vocabulary.word_marks import find_word_marks, is_special
 
-_LM_SUFFIXES = (".bin", ".binary", ".arpa", ".gz", ".xz", ".klm", ".trie")
+_ROLES = ("pad_token", "unk_token", "bos_token", "eos_token", "word_delimiter_token")
 
 
 class _Object(dict[str, Any]):
@@ -47,7 +47,7 @@ def json_tokens(text: str, path: Path) -> TokenList:
         raise InputError(f"{path}: expected a list of tokens or an object of tokens and their ids")
 
     def beside(name: str) -> dict[str, Any]:
-        return _read_object(path.with_name(name)) if path.name in ("vocab.json", "tokenizer.json") else {}
+        return read_object(path.with_name(name)) if path.name in ("vocab.json", "tokenizer.json") else {}
 
     config = beside("special_tokens_map.json") | beside("tokenizer_config.json")
     try:
@@ -57,17 +57,27 @@ def json_tokens(text: str, path: Path) -> TokenList:
         extra = {index: label for label, index in beside("added_tokens.json").items()}
         extra |= {index: label for label, index, _ in added}
         pairs = listed + [(label, index) for index, label in extra.items() if index not in taken]
-        named = {role: _content(config.get(f"{role}_token")) for role in ("pad", "unk", "bos", "eos")}
-        delimiter = _content(config.get("word_delimiter_token"))
-        specials = frozenset([label for label, _, special in added if special] + list(named.values()))
+        named = {name: _content(config.get(name)) for name in _ROLES}
+        specials = [label for label, _, special in added if special] + list(named.values())
+        return tokenizer_tokens(pairs, config | named, specials, source)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         if isinstance(error, InputError):
             raise
         raise InputError(
             f"{path}: it or the tokenizer files beside it are not as transformers saves them"
         ) from None
-    labels = labels_by_id(pairs, source)
-    return TokenList(labels, source, MAPPING, named["pad"], delimiter, specials - {delimiter, None})
+
+
+def tokenizer_tokens(
+    pairs: Iterable[tuple[Any, Any]], config: Mapping[str, Any], specials: Iterable[Any], source: str
+) -> TokenList:
+    """From (label, id) pairs, and a tokenizer's settings under the names that transformers gives them."""
+    labels, pad, delimiter = labels_by_id(pairs, source), config["pad_token"], config["word_delimiter_token"]
+    declared = frozenset(specials)
+    # The capitals of a byte-level vocabulary stand for bytes.
+    if config.get("do_lower_case") and find_word_marks(labels) != "byte-level":
+        labels = tuple(label if label in declared or is_special(label) else label.lower() for label in labels)
+    return TokenList(labels, source, MAPPING, pad, delimiter, declared - {delimiter, None})
 
 
 def mapping_pairs(mapping: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
@@ -80,29 +90,11 @@ def mapping_pairs(mapping: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
     return pairs
 
 
-def processor_settings(folder: str | os.PathLike[str]) -> dict[str, Any]:
-    """The language model and weights that a Wav2Vec2ProcessorWithLM saved, as options. Empty if none."""
-    home = Path(folder) / "language_model"
-    if not home.is_dir():
-        return {}
-    models = sorted(path for path in home.iterdir() if path.suffix in _LM_SUFFIXES and path.name[0] != ".")
-    if not models:
-        raise InputError(f"{home} holds no ARPA or KenLM binary file; give --vocab the folder's vocab.json")
-    # A binary beside an ARPA file is that model again, and loads faster.
-    settings: dict[str, Any] = {"lm": str(min(models, key=lambda path: ".arpa" in path.suffixes[-2:]))}
-    unigrams = home / "unigrams.txt"
-    if unigrams.is_file() and unigrams.stat().st_size:
-        settings["unigrams"] = str(unigrams)
-    # pyctcdecode weighs natural logs too, so its weights carry over as they are.
-    weights = _read_object(home / "attrs.json")
-    return settings | {name: weights[name] for name in ("alpha", "beta") if name in weights}
-
-
 def _is_collection(value: Any) -> bool:
     return isinstance(value, list | dict)
 
 
-def _read_object(path: Path) -> dict[str, Any]:
+def read_object(path: Path) -> dict[str, Any]:
     content = parse_json(read_text(path), path) if path.is_file() else {}
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected a JSON object")

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from beamcli.core.errors import InputError
-from beamcli.formats.vocabulary.word_marks import BLANK_NAMES
+from beamcli.formats.vocabulary.word_marks import BLANK_NAMES, bare_space_name, find_word_marks, is_special
 
 MAX_COLUMNS = 1_000_000
 UNUSED = "<unused>"
@@ -30,6 +30,14 @@ class TokenList(NamedTuple):
     specials: frozenset[str] = frozenset()  # declared special, whatever they look like
     empty_line: int | None = None  # where a lone empty line lay, which may stand for a token
     uncomposed: tuple[str, ...] = ()  # a line of characters, if composing its accents shortened it
+
+    def in_standard_names(self, labels: Iterable[str]) -> list[str]:
+        """The labels, with those that only a tokenizer's settings explain under names that need none."""
+        names: dict[str | None, str] = {label: UNUSED for label in self.specials if not is_special(label)}
+        names[self.pad] = "<pad>"
+        if self.delimiter != "|" or find_word_marks(self.labels) != "pipe":
+            names[self.delimiter or bare_space_name(self.labels)] = "<space>"
+        return [names.get(label, label) for label in labels]
 
 
 def checked_labels(labels: Iterable[Any], source: str) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 
 from beamcli.core.errors import InputError
+from beamcli.formats.tables import heading_key, read_cells
 from beamcli.formats.vocabulary.labels import (
     DEEPSPEECH,
     FAIRSEQ,
@@ -20,18 +21,67 @@ from beamcli.formats.vocabulary.labels import (
 from beamcli.formats.vocabulary.word_marks import is_special
 
 FAIRSEQ_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
+_HEADER_LINES = 5  # a title may stand above the header
+# The most telling first.
+_TOKEN_HEADINGS = (
+    "token",
+    "char",
+    "character",
+    "symbol",
+    "piece",
+    "grapheme",
+    "unit",
+    "label",
+    "text",
+    "word",
+)
+_ID_HEADINGS = ("tokenid", "charid", "labelid", "id", "index", "idx", "column")
 _PADDLE_NAMES = r"ppocr|paddle|^(?!char|letter|token|vocab|lang|unit|label|phone)\w+_dict\.txt$"
 
 
 def text_tokens(text: str, path: Path) -> TokenList:
     # Not splitlines(): it also breaks at characters that are tokens, such as U+2028.
     lines = text.rstrip("\n").split("\n")
+    if table := _table_tokens(lines, str(path)):
+        return table
     commented = any(re.match(r"#[ \t]+[^\d\s-]", line) for line in lines if line[:1] == "#")
     numbered = [(n, line) for n, line in enumerate(lines, 1) if not (commented and _is_comment(line))]
     filled = [line for _, line in numbered if line.strip(" \t")]
     if len(filled) == 1 and not is_special(filled[0]):
         return _one_line(filled[0], str(path))
     return _with_numbers(filled, path) or _bare_tokens(numbered, path, commented)
+
+
+def _table_tokens(lines: list[str], source: str) -> TokenList | None:
+    """A table whose header names the column of tokens. Without one of ids, the rows are in order."""
+    for start, line in enumerate(lines[:_HEADER_LINES]):
+        headings = [heading_key(cell) for cell in re.split(r"[,;\t]", line)]
+        token_column = _column(headings, _TOKEN_HEADINGS)
+        # A line such as `token 7` lists the word "token".
+        if token_column is None or any(map(str.isdigit, headings)):
+            continue
+        if len(headings) == 1 and not source.lower().endswith((".csv", ".tsv")):
+            continue
+        id_column = _column(headings, _ID_HEADINGS)
+        rows = read_cells(source, [""] * (start + 1) + lines[start + 1 :], ",;\t")[1]
+        pairs = []
+        for number, cells in rows:
+            if not any(map(str.strip, cells)) and (id_column is not None or " " not in cells):
+                continue
+            if len(cells) != len(headings):
+                raise InputError(
+                    f"{source}: line {number} has {len(cells)} cells, but the header has {len(headings)}; "
+                    "a token that is the delimiter must be quoted"
+                )
+            index = str(len(pairs)) if id_column is None else cells[id_column].strip()
+            label = cells[token_column].strip(" ") or cells[token_column][:1]
+            pairs.append((label, int(index) if _is_count(index) else index))
+        return TokenList(labels_by_id(pairs, source), source, "table" if id_column is None else MAPPING)
+    return None
+
+
+def _column(headings: list[str], names: tuple[str, ...]) -> int | None:
+    return next((headings.index(name) for name in names if name in headings), None)
 
 
 def _is_comment(line: str) -> bool:
@@ -63,9 +113,8 @@ def _with_numbers(lines: list[str], path: Path) -> TokenList | None:
             f"{path}: the line {' '.join(odd)!r:.40} lacks the token and number that the others have"
         )
     if all(_is_count(first) for first, _ in rows) and not all(_is_count(second) for _, second in rows):
-        return TokenList(
-            labels_by_id(((label, int(index)) for index, label in rows), source), source, MAPPING
-        )
+        pairs = [(label, int(index)) for index, label in rows]
+        return TokenList(labels_by_id(pairs, source), source, MAPPING)
     labels = [label for label, _ in rows]
     if not all(_is_count(number) for _, number in rows):
         if all(re.fullmatch(r"0|-[\d.]+(e[-+]?\d+)?|0\.0+", number) for _, number in rows):
@@ -83,7 +132,7 @@ def _with_numbers(lines: list[str], path: Path) -> TokenList | None:
 
 def _fields(line: str) -> list[str]:
     if found := re.fullmatch(
-        r"""(['"])(.*)\1(?: => |[,;])(\d+)|([^ \t]+)[,;](\d+)""", line
+        r"""(['"])(.*)\1(?: => |[,;])(\d+)|(.|[^ \t,;]+)[,;](\d+)""", line
     ):  # SpeechBrain, CSV
         return [found[2].replace('""', '"'), found[3]] if found[1] else [found[4], found[5]]
     fields = [
@@ -115,6 +164,10 @@ def _bare_tokens(numbered: list[tuple[int, str]], path: Path, commented: bool) -
                 "expected a lone token on every line, or a token and a number on every line"
             )
         tokens.append("#" if token == "\\#" else token)
+    if 2 * sum(bool(re.search(".[,;].", token)) for token in tokens) > len(tokens):
+        raise InputError(
+            f"{path} is a table, but no header says what its columns are; name them token and id"
+        )
     style = LINES
     if commented or path.name.lower().startswith("alphabet"):
         style = DEEPSPEECH

@@ -10,7 +10,12 @@ from beamcli.core.characters import is_unspaced
 BLANK_NAMES = frozenset(
     {"", "<blank>", "<blk>", "<b>", "[blank]", "[blk]", "<ctc_blank>", "<ctc>", "<ctc-blank>", "[ctcblank]"}
 )
-_SPACE_NAMES = frozenset({" ", "<space>", "[space]", "<spc>"})
+_SPACE_WORDS = ("space", "sp", "spc", "whitespace", "ws", "wb")
+_SPACE_NAMES = frozenset(
+    {" ", "␣", "␠"}
+    | {f"{start}{word}{end}" for word in _SPACE_WORDS for start, end in ("<>", "[]", "{}", "()", "⟨⟩")}
+    | {f"<|{word}|>" for word in _SPACE_WORDS}
+)
 _PRINTED_SYMBOLS = frozenset("#$%&*+<=>@[\\]^_{}~")
 _CLOSING_MARKS = frozenset(".,!?;:")
 _BREAKS_TO_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
@@ -29,6 +34,13 @@ def is_delimiter(label: str) -> bool:
     return label.lower() in _SPACE_NAMES or label in ("|", "▁")
 
 
+def bare_space_name(labels: Sequence[str]) -> str | None:
+    """A word such as SPACE names the space only among characters: elsewhere it is a word piece or a phone."""
+    longer = [label for label in labels if len(label) > 1 and not is_special(label)]
+    names = [label for label in longer if label.lower() != "blank"]
+    return names[0] if len(names) == 1 and names[0].lower() in _SPACE_WORDS else None
+
+
 def find_word_marks(labels: Sequence[str]) -> str:
     """The one convention that these labels follow, by its --word-marks name."""
     longer = [label for label in labels if len(label) > 1 and not is_special(label)]
@@ -40,7 +52,7 @@ def find_word_marks(labels: Sequence[str]) -> str:
     }
     if any(affixes.values()):
         return max(affixes, key=affixes.__getitem__)
-    if " " in labels or any(label.lower() in _SPACE_NAMES for label in longer):
+    if any(label.lower() in _SPACE_NAMES for label in labels):
         return "space"
     if not is_ocr_dictionary(labels):
         if "▁" in labels:
@@ -78,11 +90,10 @@ def is_ocr_dictionary(labels: Sequence[str]) -> bool:
 def _piece(label: str, spell: Callable[[str], bytes]) -> bytes:
     if is_special(label):
         return b""
-    if label[0] in "<[":
-        if label.lower() in _SPACE_NAMES:
-            return b" "
-        if re.fullmatch("<0x[0-9A-Fa-f]{2}>", label):
-            return bytes.fromhex(label[3:5])
+    if label.lower() in _SPACE_NAMES:
+        return b" "
+    if label[0] == "<" and re.fullmatch("<0x[0-9A-Fa-f]{2}>", label):
+        return bytes.fromhex(label[3:5])
     return spell(label)
 
 
