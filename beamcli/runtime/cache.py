@@ -7,11 +7,16 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from beamcli.core.version import __version__
+
 Arrays = dict[str, np.ndarray]
+
+PACKAGE = Path(__file__).parent.parent
 
 _ALIGNMENT = 64
 _DIGEST_SIZE = 12
@@ -27,6 +32,17 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("beamcli", appauthor=False)
 
 
+def cache_is_writable() -> bool:
+    probe = cache_folder() / f"probe-{os.urandom(_DIGEST_SIZE).hex()}.tmp"
+    try:
+        probe.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        probe.write_bytes(b"\0")
+        probe.unlink()
+    except OSError:
+        return False
+    return True
+
+
 def file_stamp(path: Path) -> tuple[int, ...]:
     """Changes whenever the file does, even if its modification time is set back."""
     status = path.stat()
@@ -35,6 +51,17 @@ def file_stamp(path: Path) -> tuple[int, ...]:
 
 def digest(value: object, *contents: bytes) -> str:
     return hashlib.blake2b(b"".join([repr(value).encode(), *contents]), digest_size=_DIGEST_SIZE).hexdigest()
+
+
+def source_digest(folder: Path) -> str:
+    """Changes with the release, the kernels, their memory layouts and the source below `folder`."""
+    folders = folder, PACKAGE / "kernels", PACKAGE / "core/layouts"
+    return digest([__version__, *map(_folder_digest, folders)])
+
+
+@cache
+def _folder_digest(folder: Path) -> str:
+    return digest("source", *map(Path.read_bytes, sorted(folder.rglob("*.py"))))
 
 
 def cached_arrays(kind: str, identity: object, version: object, build: Callable[[], Arrays]) -> Arrays:

@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 from numba.core import codegen, types
 
 from beamcli.kernels.support.jit import numba_type
-from beamcli.runtime.target import host
+from beamcli.runtime.linker import Processor, host
 
 
 def _only_translate() -> None:
@@ -32,7 +32,7 @@ def _only_translate() -> None:
     codegen.JITCPUCodegen.set_env = lambda *_: None
 
 
-def compile_entry(name: str) -> bytes:
+def compile_entry(name: str, processor: Processor) -> bytes:
     """The object file of `module.function` in the kernels, which takes one Struct and returns an int."""
     module_name, function_name = name.rsplit(".", 1)
     function = getattr(importlib.import_module(f"beamcli.kernels.{module_name}"), function_name)
@@ -46,7 +46,7 @@ def compile_entry(name: str) -> bytes:
             defined.name, defined.linkage = "entry", "external"
         elif not defined.is_declaration:
             defined.linkage = "internal"
-    machine, _ = host()
+    machine = processor.code_generator()
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     # The kernels' loops are short, and the long ones are vectorised by hand.
     tuning.loop_unrolling = tuning.loop_vectorization = tuning.loop_interleaving = False
@@ -57,4 +57,4 @@ def compile_entry(name: str) -> bytes:
 
 if __name__ == "__main__":
     _only_translate()
-    sys.stdout.buffer.write(compile_entry(sys.argv[1]))
+    sys.stdout.buffer.write(compile_entry(sys.argv[1], host()))

@@ -14,12 +14,18 @@ import numpy as np
 
 from beamcli.core.errors import BeamError
 from beamcli.core.layouts.structs import Struct
-from beamcli.runtime.cache import Arrays, cached_arrays, digest
+from beamcli.runtime.cache import (
+    PACKAGE,
+    Arrays,
+    cache_folder,
+    cache_is_writable,
+    cached_arrays,
+    source_digest,
+)
 
 # Numba's own convention: places for the result and an exception, then the arguments. 0 is a clean return.
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _Outcome = ctypes.c_int64 * 1
-_PACKAGE = Path(__file__).parent.parent
 
 _lock = threading.Lock()
 _entries: dict[str, tuple[Callable[..., int], Any]] = {}
@@ -36,47 +42,56 @@ def run(name: str, argument: Struct) -> int:
     return status[0]
 
 
+def _load(name: str) -> tuple[Callable[..., int], Any]:
+    from beamcli.runtime.linker import host, link
+
+    processor = host()
+    # The key is part of the entry's name, so that two installations or machines can share a cache.
+    identity = name, processor, _toolchain()
+    try:
+        stored = cached_arrays("kernel", identity, (), lambda: _compile(name))
+        engine = link(stored["code"].tobytes(), processor)
+    except OSError as error:
+        raise BeamError(f"could not load the kernel {name}: {error}") from None
+    return _PROTOTYPE(engine.get_function_address("entry")), engine
+
+
 @cache
-def _toolchain() -> tuple[Any, str]:
-    """The linker, and a key for all that the machine code depends on."""
+def _toolchain() -> tuple[object, ...]:
+    """All that shapes the machine code, apart from the processor."""
     import llvmlite
-    import llvmlite.binding as llvm
 
-    from beamcli.runtime.target import host
-
-    machine, processor = host()
     numba = find_spec("numba")
     assert numba is not None and numba.origin is not None
-    sources = [Path(numba.origin).with_name("_version.py")]
-    for pattern in ("kernels/**/*.py", "core/layouts/**/*.py", "runtime/compiler.py", "runtime/target.py"):
-        sources += sorted(_PACKAGE.glob(pattern))
+    numba_version = Path(numba.origin).with_name("_version.py").read_bytes()
     checked = bool(os.environ.get("BEAMCLI_CHECK_BOUNDS"))
-    key = digest([processor, llvmlite.__version__, checked], *map(Path.read_bytes, sources))
-    return llvm.create_lljit_compiler(machine), key
+    source = source_digest(Path(__file__).parent)
+    return source, numba_version, llvmlite.__version__, sys.version_info[:2], checked
 
 
 def _compile(name: str) -> Arrays:
+    outlook = (
+        "later runs skip this"
+        if cache_is_writable()
+        else f"every run will, as {cache_folder()} cannot be written; set BEAMCLI_CACHE_DIR to another folder"
+    )
+    print(f"beamcli: compiling {name} for this machine; {outlook}", file=sys.stderr)
+    code = _in_new_process("compiler", name, b"")
+    # LLVM aborts on code that it cannot link, so only what has linked elsewhere is linked here or stored.
+    # That process lacks Numba's helpers, so a kernel that allocates fails there.
+    _in_new_process("linker", name, code)
+    return {"code": np.frombuffer(code, np.uint8)}
+
+
+def _in_new_process(tool: str, name: str, given: bytes) -> bytes:
     import subprocess
 
-    print(f"beamcli: compiling {name} for this machine; later runs skip this", file=sys.stderr)
     # A user's settings for their own Numba code must not reach ours.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
-    environment["PYTHONPATH"] = os.pathsep.join([str(_PACKAGE.parent), *filter(None, sys.path)])
-    command = [sys.executable, "-P", "-m", "beamcli.runtime.compiler", name]
-    done = subprocess.run(
-        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
-    )
+    environment["PYTHONPATH"] = os.pathsep.join([str(PACKAGE.parent), *filter(None, sys.path)])
+    command = [sys.executable, "-P", "-m", f"beamcli.runtime.{tool}", name]
+    done = subprocess.run(command, env=environment, input=given, capture_output=True, check=False)
     if done.returncode:
-        raise BeamError(f"could not compile {name}:\n{done.stderr.decode(errors='replace')}")
-    return {"code": np.frombuffer(done.stdout, np.uint8)}
-
-
-def _load(name: str) -> tuple[Callable[..., int], Any]:
-    import llvmlite.binding as llvm
-
-    linker, key = _toolchain()
-    code = cached_arrays("kernel", (name, key), key, lambda: _compile(name))["code"].tobytes()
-    # This linker sees the C library but not Numba's helpers, so a kernel that allocates fails here.
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("entry")
-    library = builder.link(linker, name)
-    return _PROTOTYPE(library["entry"]), library
+        reason = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+        raise BeamError(f"the {tool} failed on the kernel {name}:\n{reason}")
+    return done.stdout
