@@ -1,7 +1,6 @@
 """Maps KenLM's binary files. They hold no offsets: where each section lies follows from the counts."""
 
 import itertools
-import mmap
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from beamcli.core.errors import InputError
 from beamcli.core.layouts.ngram import LEVEL, MAX_ORDER, NgramTables, hash_level
+from beamcli.runtime.mapped import MappedFile
 
 MAGIC = b"mmap lm "
 STORAGE_NAMES = (
@@ -33,8 +33,8 @@ class KenlmBinary:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as file:
-            self._data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        file = MappedFile(path)
+        self._data = file.data
         self._position = 0
         self._check_version()
         order, multiplier, storage, has_words, search_version = self._unpack(_PARAMETERS)
@@ -45,6 +45,7 @@ class KenlmBinary:
         self.storage = STORAGE_NAMES[storage]
         self.counts = self._unpack(f"={order}Q4x")
         self.tables = NgramTables(data=self._data, is_trie=is_trie)
+        self.tables.add_checks(file.check)
         if is_trie:
             self._lay_out_trie(quantised=storage in (3, 5), compressed=storage in (4, 5))
         else:

@@ -37,7 +37,10 @@ def run(name: str, argument: Struct) -> int:
         with _lock:
             _entries[name] = _entries.get(name) or _load(name)
     status, exception = _Outcome(), _Outcome()
-    if _entries[name][0](status, exception, argument.address):
+    failed = _entries[name][0](status, exception, argument.address)
+    for check in argument.checks:
+        check()
+    if failed:
         raise IndexError(f"the kernel {name} went outside an array")
     return status[0]
 

@@ -1,5 +1,6 @@
 """Groups of arrays and scalars that Python and the kernels share without copying."""
 
+from collections.abc import Callable
 from ctypes import c_size_t
 from typing import Annotated, Any, ClassVar, NamedTuple, get_args
 
@@ -42,6 +43,8 @@ class Struct:
     fields: ClassVar[dict[str, Field]]
     slot_count: ClassVar[int]
     address: int
+    # What must hold after a kernel has run on this struct, or on one that nests it.
+    checks: frozenset[Callable[[], None]] = frozenset()
 
     def __init_subclass__(cls) -> None:
         cls.fields, cls.slot_count = {}, 0
@@ -82,8 +85,13 @@ class Struct:
             integers[slot], integers[slot + 1] = address_of(value), len(value)
         else:
             integers[slot] = value.address
+            if value.checks:
+                self.add_checks(*value.checks)
         # Holding the value keeps its memory alive for the kernels.
         vars(self)[name] = value
+
+    def add_checks(self, *checks: Callable[[], None]) -> None:
+        vars(self)["checks"] = self.checks.union(checks)
 
     def replace(self, **changes: Any) -> Any:
         """A copy that shares the arrays and nested structs which `changes` does not name."""
