@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from beamcli.models.attention_cache import AttentionCache
-from beamcli.models.packed import PackedLinear, fuse, pack_linears
+from beamcli.models.onednn import PackedLinear, fuse, pack_linears
 
 Function = Callable[[Tensor], Tensor]
 

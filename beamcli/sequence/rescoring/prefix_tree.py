@@ -5,13 +5,13 @@ to its ancestors, so it is computed exactly as in its own sequence, output layer
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from beamcli.core.errors import InputError
+from beamcli.models.onednn import tuned_for_cpu
 
 Tokens = tuple[int, ...]
 
@@ -52,7 +52,7 @@ class SequenceScorer:
     """`context` is the most tokens that the model takes; a sequence may have one more."""
 
     def __init__(self, network: Any):
-        self._network = _tuned_for_cpu(network) if network.device.type == "cpu" else network
+        self._network = tuned_for_cpu(network)
         config = network.config.get_text_config()
         self.context = _smallest(config, _POSITION_LIMITS, MAX_CONTEXT)
         # Local attention goes by place in the row, or is lost to the tree's mask, so a tree must fit it.
@@ -146,25 +146,3 @@ def _batches(sequences: Iterable[Tokens]) -> Iterator[list[Tokens]]:
         count = max(1, _NODES // len(remaining[-1]))
         yield remaining[-count:]
         del remaining[-count:]
-
-
-def _tuned_for_cpu(network: Any) -> Any:
-    """Uses oneDNN's matrix product, which beats the default library's, and the fused form of GELU.
-
-    The weights stay where they are, since some architectures read their layers' weights directly.
-    """
-    for layer in network.modules():
-        kind = type(layer).__name__
-        if kind == "NewGELUActivation":
-            layer.forward = partial(torch.nn.functional.gelu, approximate="tanh")
-        elif kind in ("Linear", "Conv1D") and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-            weight = layer.weight
-            if kind == "Conv1D":  # GPT-2's transposed layers, which are faster laid out as the others are
-                weight = weight.T.contiguous()
-                layer.weight.data = weight.T
-            layer.forward = partial(_linear, weight, layer.bias)
-    return network
-
-
-def _linear(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
-    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
