@@ -1,15 +1,15 @@
 """Running a Hugging Face CTC model over audio of any length."""
 
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from beamcli.core.errors import InputError, UsageError
-from beamcli.formats.audio import read_audio_blocks
+from beamcli.formats.audio import Audio, read_audio_blocks
 from beamcli.formats.extras import require
 from beamcli.models import pretrained
+from beamcli.models.devices import Dtype, gpu_memory_checked
 
 DEFAULT_WINDOW_SECONDS = 30.0
 MIN_WINDOW_SECONDS, MAX_WINDOW_SECONDS = 4, 300
@@ -31,13 +31,14 @@ class AcousticModel:
         model: pretrained.ModelName,
         device: str = "auto",
         window_seconds: float = DEFAULT_WINDOW_SECONDS,
+        dtype: Dtype = "float32",
     ):
         if not MIN_WINDOW_SECONDS <= window_seconds <= MAX_WINDOW_SECONDS:
             raise UsageError(
                 f"--window-seconds is {window_seconds:g}; "
                 f"expected a number from {MIN_WINDOW_SECONDS} to {MAX_WINDOW_SECONDS}"
             )
-        self._network = pretrained.load_model("AutoModelForCTC", model, pretrained.choose_device(device))
+        self._network = pretrained.load_model("AutoModelForCTC", model, device, dtype)
         self._extractor = pretrained.load_feature_extractor(model)
         self.rate: int = self._extractor.sampling_rate
 
@@ -58,14 +59,9 @@ class AcousticModel:
             raise InputError(f"{model} names no blank; set pad_token_id in its config.json to the blank's id")
         self.blank: int = max(columns, key=lambda column: silence[:, column].sum())
 
-    def posteriors(self, audio: str | os.PathLike[str] | np.ndarray) -> np.ndarray:
+    def posteriors(self, audio: Audio) -> np.ndarray:
         """The matrix of an audio file, or of mono samples at `rate`."""
-        if isinstance(audio, str | os.PathLike):
-            return np.concatenate(list(self.stream(read_audio_blocks(audio, self.rate))))
-        samples = np.asarray(audio, np.float32)
-        if samples.ndim != 1 or not np.isfinite(samples).all():
-            raise InputError(f"expected one channel of finite samples; the array's shape is {samples.shape}")
-        return np.concatenate(list(self.stream([samples])))
+        return np.concatenate(list(self.stream(read_audio_blocks(audio, self.rate))))
 
     def stream(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """The matrix of consecutive blocks of samples, in pieces, holding only one window at a time."""
@@ -92,18 +88,19 @@ class AcousticModel:
         extra = min(len(before), size - len(held)) // self._stride
         yield self._forward(np.concatenate([before[len(before) - extra * self._stride :], held]))[extra:]
 
+    @gpu_memory_checked()
     def _forward(self, samples: np.ndarray) -> np.ndarray:
         missing = round(_SHORTEST_SECONDS * self.rate) - len(samples)
         if missing > 0:
             return self._forward(np.pad(samples, (0, missing)))[: len(samples) // self._stride]
         features = self._extractor(samples, sampling_rate=self.rate, return_tensors="pt")
         with require("torch").inference_mode():
-            logits = self._network(**features.to(self._network.device)).logits
+            logits = self._network(**features.to(self._network.device, self._network.dtype)).logits
         # Parakeet and its like end with a frame of padding, whose scores mean nothing.
         count_frames = getattr(self._network, "_get_subsampling_output_length", None)
         if count_frames and "attention_mask" in features:
             logits = logits[:, : int(count_frames(features["attention_mask"].sum(dim=-1)))]
-        return logits[0].log_softmax(-1).cpu().numpy()
+        return logits[0].float().log_softmax(-1).cpu().numpy()
 
 
 def _column_labels(tokenizer: Any, columns: int) -> list[str]:

@@ -93,7 +93,7 @@ def _chain(*functions: Function) -> Function:
 
 def _encoder(module: Any) -> Function:
     pack_linears(module)
-    return lambda source: module(source).last_hidden_state
+    return lambda source: module(source).last_hidden_state.float()
 
 
 def _t5(model: Any) -> LeanNetwork:

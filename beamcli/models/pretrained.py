@@ -6,29 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from beamcli.core.errors import InputError, UsageError
+from beamcli.core.errors import InputError
 from beamcli.formats.extras import require
+from beamcli.models.devices import Dtype, choose_device, choose_dtype, gpu_memory_checked
 
 ModelName = str | os.PathLike[str]
 
 # Used only in training, and left out of well-known checkpoints.
 _TRAINING_WEIGHTS = ("masked_spec_embed",)
-
-
-def choose_device(name: str = "auto") -> Any:
-    """The torch device for "cpu", "cuda" or "cuda:N". "auto" is CUDA where there is a GPU."""
-    torch = require("torch")
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name != "cpu":
-        kind, colon, number = name.partition(":")
-        if kind != "cuda" or (colon and not number.isdecimal()):
-            raise UsageError(f"--device is {name!r}; choose auto, cpu, cuda or cuda:N")
-        count = torch.cuda.device_count()
-        if int(number or 0) >= count:
-            raise UsageError(f"--device is {name}, but torch sees {count} CUDA devices; use --device cpu")
-        return torch.device("cuda", int(number or 0))
-    return torch.device("cpu")
 
 
 def load_config(name: ModelName) -> Any:
@@ -47,8 +32,11 @@ def load_feature_extractor(name: ModelName) -> Any:
     return load_part("AutoFeatureExtractor", name)
 
 
-def load_model(auto_class: str, name: ModelName, device: Any, **options: Any) -> Any:
-    """A float32 model ready for inference. `auto_class` is a name such as "AutoModelForCTC"."""
+@gpu_memory_checked()
+def load_model(auto_class: str, name: ModelName, device: str = "auto", dtype: Dtype = "float32") -> Any:
+    """A model ready for inference. `auto_class` is a name such as "AutoModelForCTC"."""
+    place = choose_device(device)
+    precision = choose_dtype(dtype, place)
     config = load_config(name)
     kind = auto_class.removeprefix("AutoModelFor")
     if type(config) not in getattr(require("transformers"), auto_class)._model_mapping:
@@ -57,17 +45,12 @@ def load_model(auto_class: str, name: ModelName, device: Any, **options: Any) ->
     if ".safetensors" not in (getattr(config, "transformers_weights", None) or ".safetensors"):
         raise InputError(_pickled_weights(name))
     model, loaded = load_part(
-        auto_class,
-        name,
-        dtype=require("torch").float32,
-        use_safetensors=True,
-        output_loading_info=True,
-        **options,
+        auto_class, name, dtype=precision, use_safetensors=True, output_loading_info=True
     )
     # transformers fills missing weights with random numbers, and the output would be noise.
     if missing := sorted(key for key in loaded["missing_keys"] if not key.endswith(_TRAINING_WEIGHTS)):
         raise InputError(f"{name} has no weights for {missing[0]}; expected one trained as a {kind} model")
-    return model.to(device).eval().requires_grad_(False)
+    return model.to(place).eval().requires_grad_(False)
 
 
 def load_part(auto_class: str, name: ModelName, **options: Any) -> Any:

@@ -36,15 +36,12 @@ def _is_table_file(path: Path) -> bool:
     return not os.path.isdir(path) and (path.suffix.lower() == ".json" or os.path.exists(path))  # noqa: PTH110, PTH112
 
 
-def _load_pretrained(name: Any, device_name: str, language: str | None, task: str | None) -> StepModel:
-    device = pretrained.choose_device(device_name)
+def _load_pretrained(name: Any, device: str, language: str | None, task: str | None) -> StepModel:
     config = pretrained.load_config(name)
     if config.model_type == "whisper":
         from beamcli.sequence.whisper import WhisperModel
 
-        model = pretrained.load_model("AutoModelForSpeechSeq2Seq", name, device)
-        features = pretrained.load_feature_extractor(name)
-        return WhisperModel(model, pretrained.load_tokenizer(name), features, language, task)
+        return WhisperModel(name, device, language=language, task=task)
     if language or task:
         raise UsageError(_WHISPER_ONLY)
     # transformers would load BERT and its kin as causal models, and they would write nonsense.

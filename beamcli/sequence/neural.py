@@ -12,6 +12,7 @@ from torch import Tensor
 from beamcli.core.errors import InputError
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.vocabulary.files import pieces_of
+from beamcli.models.devices import gpu_memory_checked
 from beamcli.models.generic_network import GenericNetwork
 from beamcli.models.lean_network import LEAN_BUILDERS
 from beamcli.sequence.step_model import LogProbs, Source, StepModel
@@ -30,6 +31,7 @@ class NeuralModel(StepModel):
 
     may_loop = True
 
+    @gpu_memory_checked()
     def __init__(self, model: Any, tokenizer: Any):
         self._tokenizer, self._generation, self._device = tokenizer, model.generation_config, model.device
         config = model.config.get_text_config(decoder=True)
@@ -58,11 +60,13 @@ class NeuralModel(StepModel):
         pieces = (b"" if token in special else piece for token, piece in enumerate(pieces_of(labels, "auto")))
         return Vocabulary(tuple(labels), tuple(pieces), blank=-1)
 
+    @gpu_memory_checked()
     @torch.inference_mode()
     def start(self, inputs: Sequence[Request]) -> tuple[Any, LogProbs]:
         state, logits = self._begin(inputs)
         return state, self._log_probs(logits).index_fill_(1, self._suppressed_first, -torch.inf)
 
+    @gpu_memory_checked()
     @torch.inference_mode()
     def step(self, state: Any, parents: np.ndarray, tokens: np.ndarray) -> tuple[Any, LogProbs]:
         state, logits = self._network.step(state, parents, tokens)

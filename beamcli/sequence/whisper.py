@@ -1,6 +1,5 @@
 """Whisper as a step model."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +10,8 @@ from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.formats.audio import read_audio_blocks
+from beamcli.models import pretrained
+from beamcli.models.devices import Dtype, choose_dtype
 from beamcli.sequence.neural import NeuralModel, Request
 from beamcli.sequence.step_model import Source
 
@@ -20,9 +21,21 @@ class WhisperModel(NeuralModel):
 
     takes_audio = True
 
-    def __init__(self, model: Any, tokenizer: Any, features: Any, language: str | None, task: str | None):
-        super().__init__(model, tokenizer)
-        self._features = features
+    def __init__(
+        self,
+        name: pretrained.ModelName,
+        device: str = "auto",
+        dtype: Dtype = "float32",
+        language: str | None = None,
+        task: str | None = None,
+    ):
+        """`dtype` is the encoder's, which does most of the arithmetic."""
+        model = pretrained.load_model("AutoModelForSpeechSeq2Seq", name, device)
+        self._dtype = choose_dtype(dtype, model.device)
+        model.model.encoder.to(self._dtype)
+        super().__init__(model, pretrained.load_tokenizer(name))
+        self._features = pretrained.load_feature_extractor(name)
+        self.rate: int = self._features.sampling_rate
         generation = self._generation
         if getattr(generation, "no_timestamps_token_id", None) is None:
             raise InputError(
@@ -33,11 +46,15 @@ class WhisperModel(NeuralModel):
         self._detects = False
         self._prompt = [generation.decoder_start_token_id, generation.no_timestamps_token_id]
         if self._languages and getattr(generation, "is_multilingual", True):
-            # A fine-tuned model may name its own language and task.
-            language = language or getattr(generation, "language", None)
-            task = task or getattr(generation, "task", None) or "transcribe"
+            # A fine-tuned model may name its own language and task, or force their tokens.
+            forced = _forced_tokens(model)
+            language = language or getattr(generation, "language", None) or _named(self._languages, forced)
+            task = task or getattr(generation, "task", None) or _named(generation.task_to_id, forced)
             self._detects = language is None
-            self._prompt[1:1] = self._language_token(language or "en"), generation.task_to_id[task]
+            self._prompt[1:1] = (
+                self._language_token(language or "en"),
+                generation.task_to_id[task or "transcribe"],
+            )
         elif task == "translate" or _language_code(language or "en") != "en":
             raise UsageError("this Whisper model only transcribes English; leave out --language and --task")
         # Every token after the end token is a control token or a timestamp.
@@ -47,33 +64,21 @@ class WhisperModel(NeuralModel):
 
     def prepare(self, given: Any) -> Source:
         """Takes an audio file's path, or mono floating-point samples at the model's rate."""
-        rate, limit = self._features.sampling_rate, self._features.n_samples
-        if isinstance(given, str | os.PathLike):
-            samples = np.zeros(0, np.float32)
-            for block in read_audio_blocks(given, rate):
-                if len(samples := np.concatenate([samples, block])) > limit:
-                    break
-        else:
-            samples = np.asarray(given)
-            if samples.ndim != 1 or samples.dtype.kind != "f" or not np.isfinite(samples).all():
+        rate, limit = self.rate, self._features.n_samples
+        samples = np.zeros(0, np.float32)
+        for block in read_audio_blocks(given, rate):
+            if len(samples := np.concatenate([samples, block])) > limit:
                 raise InputError(
-                    f"the audio is {samples.dtype} of shape {samples.shape}; "
-                    f"expected a file's path, or finite mono floats at {rate} Hz"
+                    f"it is longer than the {limit / rate:g} s that Whisper takes at once; "
+                    "use `beamcli transcribe`, which takes any length"
                 )
-        if len(samples) > limit:
-            raise InputError(
-                f"it is longer than the {limit / rate:g} s that Whisper takes; split it at pauses, "
-                "or use `beamcli posteriors` and `beamcli decode`, which take any length"
-            )
         if not len(samples):
             raise InputError("it has no samples; export the audio again")
-        return Source(samples.astype(np.float32), len(samples), self._room_after(self._prompt))
+        return Source(samples, len(samples), self._room_after(self._prompt))
 
     def _begin(self, inputs: Sequence[Any]) -> tuple[Any, Tensor]:
-        rate = self._features.sampling_rate
-        spectra = [
-            self._features(each, sampling_rate=rate, return_tensors="pt").input_features[0] for each in inputs
-        ]
+        features = (self._features(each, sampling_rate=self.rate, return_tensors="pt") for each in inputs)
+        spectra = [each.input_features[0].to(self._dtype) for each in features]
         known = self._prompt[:1] if self._detects else self._prompt
         state, logits = super()._begin([Request(known, spectrum) for spectrum in spectra])
         if self._detects:
@@ -89,6 +94,16 @@ class WhisperModel(NeuralModel):
             codes = ", ".join(sorted(name.strip("<|>") for name in self._languages))
             raise UsageError(f"--language is {language!r}; expected a name in English, or one of {codes}")
         return token
+
+
+def _forced_tokens(model: Any) -> set[int | None]:
+    """As in transformers, config.json counts only if generation_config.json forces nothing."""
+    stated = (getattr(each, "forced_decoder_ids", None) for each in (model.generation_config, model.config))
+    return {token for _, token in next(filter(None, stated), ())}
+
+
+def _named(tokens: dict[str, int], among: set[int | None]) -> str | None:
+    return next((name for name, token in tokens.items() if token in among), None)
 
 
 def _language_code(language: str) -> str:

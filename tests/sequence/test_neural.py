@@ -1,5 +1,6 @@
 """Real and small random models, against transformers' own uncached pass and its `generate`."""
 
+import json
 from functools import cache
 
 import numpy as np
@@ -79,6 +80,25 @@ def test_whisper_is_prompted_with_the_language_and_task(truth):
     assert best.acoustic == pytest.approx(expected, abs=1e-3)
     with pytest.raises(UsageError, match="elvish"):
         Generator(truth.WHISPER, language="elvish")
+
+
+@pytest.mark.parametrize("file", ["generation_config.json", "config.json"])
+def test_whisper_s_forced_tokens_name_its_language_and_task(truth, tmp_path, file):
+    reference, noise = truth.Reference(truth.WHISPER), np.random.default_rng(0).normal(0, 0.1, 8000)
+    for part in reference.model, reference.tokenizer, reference.features:
+        part.save_pretrained(tmp_path)
+    forced = list(enumerate(reference.tokenizer.convert_tokens_to_ids(["<|de|>", "<|translate|>"]), 1))
+    for name, value in {"generation_config.json": None, file: forced}.items():
+        stated = json.loads((tmp_path / name).read_text())
+        (tmp_path / name).write_text(json.dumps(stated | {"forced_decoder_ids": value}))
+
+    def score(name, **prompt):
+        return Generator(name, max_length=3, **prompt).generate(noise).nbest[0].acoustic
+
+    assert score(tmp_path) == pytest.approx(score(truth.WHISPER, language="de", task="translate"))
+    assert score(tmp_path, language="fr") == pytest.approx(
+        score(truth.WHISPER, language="fr", task="translate")
+    )
 
 
 def test_hotwords_mend_a_name_and_start_no_loop(truth, data):

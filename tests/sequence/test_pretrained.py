@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from beamcli.core.errors import BeamError, InputError, UsageError
-from beamcli.models.pretrained import choose_device, load_model, load_tokenizer
+from beamcli.models.devices import choose_device
+from beamcli.models.pretrained import load_model, load_tokenizer
 
 SMALL = {"vocab_size": 20, "n_embd": 8, "n_layer": 1, "n_head": 1, "tie_word_embeddings": False}
 
@@ -78,3 +79,15 @@ def test_an_impossible_device_is_wrong_usage(name):
     pytest.importorskip("torch")
     with pytest.raises(UsageError, match="`device` is"):
         choose_device(name)
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("is_present", [True, False])
+def test_apple_s_gpu_is_used_where_there_is_one(monkeypatch, is_present):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: is_present)
+    if is_present:
+        assert choose_device("mps").type == "mps"
+    else:
+        with pytest.raises(UsageError, match="sees 0 MPS devices"):
+            choose_device("mps")

@@ -16,7 +16,7 @@ _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)[^\w<]*\w|(?<!\S)i(?=$|[\s'’,.!?])
 
 class CausalModel:
     def __init__(self, name: pretrained.ModelName, device: str = "auto", as_is: bool = False):
-        network = pretrained.load_model("AutoModelForCausalLM", name, pretrained.choose_device(device))
+        network = pretrained.load_model("AutoModelForCausalLM", name, device)
         # Imported only now, so that a missing torch is reported with the install command.
         from beamcli.sequence.rescoring.prefix_tree import SequenceScorer
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from beamcli.core.errors import InputError
+from beamcli.models.devices import gpu_memory_checked
 from beamcli.models.onednn import tuned_for_cpu
 
 Tokens = tuple[int, ...]
@@ -101,6 +102,7 @@ class SequenceScorer:
         }
         return self._read({"input_ids": torch.tensor(rows)}, paths)
 
+    @gpu_memory_checked()
     @torch.inference_mode()
     def _read(
         self, inputs: dict[str, torch.Tensor], paths: dict[Tokens, list[int]]
