@@ -1,14 +1,9 @@
 """Large text files, which may be compressed, in blocks of whole lines."""
 
-import bz2
 import codecs
-import gzip
-import lzma
 import sys
-import zlib
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from functools import partial
+from collections.abc import Generator
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,14 +11,16 @@ from beamcli.core.errors import InputError
 
 _BLOCK_BYTES = 1 << 20
 _PROGRESS_FROM_BYTES = 1 << 22
-_CODECS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma, b"BZh": bz2}
+_FAST_LEVELS = {"gz": 4, "xz": 1, "bz2": 9, "zst": 3}
 
 
 def read_blocks(path: Path, max_line_bytes: int) -> Generator[bytes, None, None]:
     """Each block ends in a newline. `-` is standard input. A terminal shows a large file's progress."""
+    from xopen import xopen
+
     try:
         with ExitStack() as stack:
-            stream = _open(path, stack)
+            stream = stack.enter_context(xopen(_open(path, stack), "rb", threads=0))
             block = stream.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
             if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise InputError(f"{path}: the file is UTF-16; save it as UTF-8")
@@ -36,36 +33,33 @@ def read_blocks(path: Path, max_line_bytes: int) -> Generator[bytes, None, None]
                 block += rest
                 yield block if block.endswith(b"\n") else block + b"\n"
                 block = stream.read(_BLOCK_BYTES)
-    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # each codec raises its own kind
         reason = getattr(error, "strerror", None) or f"the compressed file is cut short or damaged ({error})"
         raise InputError(f"{path}: {reason}") from None
 
 
-@contextmanager
-def compressing(stream: BinaryIO, suffix: str) -> Iterator[Any]:
-    """Compresses what is written as a file's suffix asks. The levels favour speed."""
-    writers: dict[str, Any] = {
-        ".gz": partial(gzip.GzipFile, "", "wb", 4, mtime=0),
-        ".xz": partial(lzma.LZMAFile, mode="wb", preset=1),
-        ".bz2": partial(bz2.BZ2File, mode="wb"),
-    }
-    with writers.get(suffix.lower(), nullcontext)(stream) as writer:
-        yield writer
+def compressing(stream: BinaryIO, suffix: str) -> AbstractContextManager[BinaryIO]:
+    """Compresses what is written as a file's suffix asks."""
+    from xopen import xopen
+
+    codec = suffix.lower().removeprefix(".")
+    if codec not in _FAST_LEVELS:
+        return nullcontext(stream)
+    return xopen(stream, "wb", _FAST_LEVELS[codec], threads=0, format=codec)
 
 
 def _open(path: Path, stack: ExitStack) -> Any:
-    stream: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-    start, size = stream.peek(), path.stat().st_size if str(path) != "-" else 0
-    if size >= _PROGRESS_FROM_BYTES and sys.stderr.isatty():
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import Progress
+    if str(path) == "-":
+        return sys.stdin.buffer
+    stream, size = stack.enter_context(path.open("rb")), path.stat().st_size
+    stream.raw.name = ""  # or xopen trusts the suffix, which a browser leaves on what it has unpacked
+    if size < _PROGRESS_FROM_BYTES or not sys.stderr.isatty():
+        return stream
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
 
-        bar = stack.enter_context(
-            Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-        )
-        stream = bar.wrap_file(stream, size, description=escape(f"Reading {path.name!r}"))
-    for magic, codec in _CODECS.items():
-        if start.startswith(magic):
-            return stack.enter_context(codec.open(stream))
-    return stream
+    bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
+    return bar.wrap_file(stream, size, description=escape(f"Reading {path.name!r}"))

@@ -15,10 +15,10 @@ from beamcli.core.errors import BeamError
 from beamcli.formats.posteriors.files import (
     is_posteriors,
     list_entries,
-    read_chunks,
     read_lengths,
     sample_arrays,
 )
+from beamcli.formats.posteriors.npy import read_chunks
 from tests.formats.reading import greedy, logits_of, padded, reader_for, softmax
 from tests.formats.test_vocabulary import FILES
 

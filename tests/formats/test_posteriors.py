@@ -9,7 +9,8 @@ import pytest
 
 from beamcli.core.errors import InputError
 from beamcli.formats.posteriors import npy
-from beamcli.formats.posteriors.files import is_posteriors, list_entries, read_chunks, read_lengths
+from beamcli.formats.posteriors.files import is_posteriors, list_entries, read_lengths
+from beamcli.formats.posteriors.npy import read_chunks
 from tests.formats.reading import LETTERS, padded, read_file, reader_for, spoken
 
 LABELS = ["", *LETTERS]
@@ -54,7 +55,7 @@ def test_arrays_load_as_numpy_loads_them(tmp_path, dtype, order):
 
 
 @pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
-def test_large_arrays_are_mapped_or_unpacked_in_steps(tmp_path, monkeypatch, save):
+def test_large_arrays_are_mapped_unless_compressed(tmp_path, monkeypatch, save):
     monkeypatch.setattr(npy, "MAPPED_BYTES", 1 << 20)
     array = np.random.default_rng(0).normal(size=(100_000, 29)).astype("f4")
     array[20_000:] = 1
@@ -62,6 +63,18 @@ def test_large_arrays_are_mapped_or_unpacked_in_steps(tmp_path, monkeypatch, sav
     (found,) = loaded(next(tmp_path.iterdir()))
     assert np.array_equal(found, array)
     assert isinstance(found.base, np.memmap) == (save is not np.savez_compressed)
+
+
+def test_small_archives_do_not_stay_open(tmp_path):
+    resource = pytest.importorskip("resource")
+    np.savez(tmp_path / "a.npz", SMALL)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (200, limits[1]))
+    try:
+        entries = [entry for _ in range(250) for entry in list_entries(tmp_path / "a.npz", reader_for())]
+        assert np.array_equal(entries[-1].load(), SMALL)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_threads_load_one_archive_together(tmp_path):
@@ -185,7 +198,7 @@ BAD_FILES = {
     "hollow.npy": (claiming((10**15, 0, 3)), "damaged"),
     "huge.npz": (zipped(claiming((10**9, 10**4))), r"\[k\].*40,000,000,000,000 bytes"),
     "cut.npz": (zipped(npy_bytes(SMALL))[:-30], "cut, damaged"),
-    "flipped.npz": (zipped(npy_bytes(SMALL), (b"\xe0\x3f", b"\xe1\x3f")), r"\[k\] is damaged"),
+    "flipped.npz": (zipped(npy_bytes(np.tile(SMALL, 99)), (b"\xe0\x3f", b"\xe1\x3f")), r"\[k\] is cut, dam"),
     "model.pt": (b"PK", "pickle"),
     "sound.wav": (b"RIFF\0\0", "beamcli posteriors"),
     "cut.csv": (b"1.5,2,3\n\n4,5\n", "line 3 has 2 values, but line 1 has 3"),

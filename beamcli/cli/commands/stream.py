@@ -63,7 +63,7 @@ def command(
     """
     source = None if source == Path("-") else source
     recordings: Iterable[tuple[Update, Iterator[np.ndarray]]]
-    if source is not None and not _holds_chunks(source):
+    if source is not None and not npy.holds_chunks(source):
         job = open_job([source], options, output=output)
         decoder, sources = _for_prepared(job.decoder), list(job.sources)
         size = chunk_frames or REPLAYED_FRAMES
@@ -97,18 +97,6 @@ def command(
                 failed = True
     if failed:
         sys.exit(1)
-
-
-def _holds_chunks(path: Path) -> bool:
-    """Whether the file is a pipe, or several .npy arrays end to end."""
-    if not path.is_file():
-        return path.exists() and not path.is_dir()
-    with path.open("rb") as file:
-        start = file.read(npy.MAX_HEADER_BYTES)
-    if not start.startswith(npy.MAGIC):
-        return False
-    header = npy.parse_header(start, path)
-    return header.offset + header.nbytes < path.stat().st_size
 
 
 def _for_prepared(decoder: Decoder) -> Decoder:

@@ -11,20 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.formats.posteriors import npy, npz, text_matrices
+from beamcli.formats.posteriors import npy, text_matrices
 from beamcli.formats.posteriors.lengths import Lengths, length_vector, read_lengths
 from beamcli.formats.posteriors.matrices import MatrixReader
-from beamcli.formats.posteriors.npy import read_chunks
+from beamcli.formats.posteriors.npy import StoredArray
 
-__all__ = [
-    "SUFFIXES",
-    "Entry",
-    "is_posteriors",
-    "list_entries",
-    "read_chunks",
-    "read_lengths",
-    "sample_arrays",
-]
+__all__ = ["SUFFIXES", "Entry", "is_posteriors", "list_entries", "read_lengths", "sample_arrays"]
 
 SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json")
 
@@ -42,14 +34,6 @@ _OTHER = r"(?i).*(target|label|text|transcript|ref|vocab|token|alphabet|chars|ma
 class Entry(NamedTuple):
     key: str | None  # None for a file's only matrix, if it has no name of its own
     load: Callable[[], np.ndarray]  # the raw matrix; any thread may call it
-
-
-class _Stored(NamedTuple):
-    """An array that may not have been loaded yet. One that cannot be passes for an empty matrix."""
-
-    load: Callable[[], np.ndarray]
-    shape: tuple[int, ...] = (0, 0)
-    kind: str = "f"
 
 
 def is_posteriors(path: str | os.PathLike[str]) -> bool:
@@ -99,7 +83,7 @@ def sample_arrays(path: str | os.PathLike[str], limit: int) -> list[np.ndarray]:
     return list(islice(_readable(matrices), limit))
 
 
-def _readable(matrices: Mapping[str | None, _Stored]) -> Iterator[np.ndarray]:
+def _readable(matrices: Mapping[str | None, StoredArray]) -> Iterator[np.ndarray]:
     for stored in matrices.values():
         try:
             yield stored.load()
@@ -114,17 +98,18 @@ def _has_matrices(path: str | os.PathLike[str]) -> bool:
         return False
 
 
-def _open(path: str | os.PathLike[str], limit: int | None = None) -> dict[str | None, _Stored]:
+def _open(path: str | os.PathLike[str], limit: int | None = None) -> dict[str | None, StoredArray]:
     suffix = os.path.splitext(path)[1].lower()  # noqa: PTH122
     if suffix in _PICKLES:
         raise InputError(f"{path} is a pickle, and reading one can run code; save the array with numpy.save")
     if suffix not in SUFFIXES:
         suffix = _suffix_by_content(path)
     if suffix == ".npy":
-        header = npy.read_header(path)
-        return {None: _Stored(partial(npy.read_data, path, header), header.shape, header.dtype.kind)}
-    members: Mapping[Any, npz.Member | np.ndarray | InputError]
+        return {None: npy.open_array(path)}
+    members: Mapping[Any, StoredArray | np.ndarray | InputError]
     if suffix == ".npz":
+        from beamcli.formats.posteriors import npz
+
         members = npz.read_directory(path, limit)
     elif suffix == ".json":
         members = text_matrices.read_json(Path(path))
@@ -150,21 +135,21 @@ def _suffix_by_content(path: str | os.PathLike[str]) -> str:
     return ".txt"
 
 
-def _stored(member: npz.Member | np.ndarray | InputError) -> _Stored:
+def _stored(member: StoredArray | np.ndarray | InputError) -> StoredArray:
     if isinstance(member, InputError):
-        return _Stored(partial(_raise, member))
+        return StoredArray(partial(_raise, member))
     if isinstance(member, np.ndarray):
-        return _Stored(member.view, member.shape, member.dtype.kind)
-    return _Stored(member.load, member.header.shape, member.header.dtype.kind)
+        return StoredArray(member.view, member.shape, member.dtype.kind)
+    return member
 
 
 def _sort_members(
-    path: str | os.PathLike[str], members: dict[str | None, _Stored]
-) -> tuple[dict[str | None, _Stored], dict[str, _Stored], _Stored | None]:
+    path: str | os.PathLike[str], members: dict[str | None, StoredArray]
+) -> tuple[dict[str | None, StoredArray], dict[str, StoredArray], StoredArray | None]:
     """An archive's matrices, its lengths and its ids. Scalars, transcripts and the like are passed over."""
-    matrices: dict[str | None, _Stored] = {}
-    lengths: dict[str, _Stored] = {}
-    unexplained: dict[str, _Stored] = {}  # whole numbers beside a batch: its lengths, if nothing else is
+    matrices: dict[str | None, StoredArray] = {}
+    lengths: dict[str, StoredArray] = {}
+    unexplained: dict[str, StoredArray] = {}  # whole numbers beside a batch: its lengths, if nothing else is
     ids = None
     batched = any(len(stored.shape) == 3 and 1 not in stored.shape[:2] for stored in members.values())
     for name, stored in members.items():
@@ -189,7 +174,7 @@ def _sort_members(
 
 
 def _stored_lengths(
-    name: str | None, lengths: dict[str, _Stored], matrices: Mapping[str | None, _Stored]
+    name: str | None, lengths: dict[str, StoredArray], matrices: Mapping[str | None, StoredArray]
 ) -> Lengths | None:
     """A matrix's own lengths, such as `a_len` beside `a`, or else those that the archive has for all."""
     if not lengths:
@@ -206,11 +191,11 @@ def _stored_lengths(
 
 def _batch_entries(
     path: str | os.PathLike[str],
-    stored: _Stored,
+    stored: StoredArray,
     prefix: str | None,
     reader: MatrixReader,
     lengths: Lengths | None,
-    ids: _Stored | None,
+    ids: StoredArray | None,
 ) -> list[Entry]:
     batch = stored.load()
     keys = None if ids is None else [_id_text(value) for value in ids.load().tolist()]

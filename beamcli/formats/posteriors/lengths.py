@@ -17,7 +17,7 @@ Lengths = np.ndarray | dict[str, Any]
 def read_lengths(path: str | os.PathLike[str]) -> Lengths:
     """Lengths in order, or by id: a .npy vector, a JSON list or object, numbers, or `id length` lines."""
     if Path(path).suffix.lower() == ".npy":
-        return length_vector(npy.load(path), str(path))
+        return length_vector(npy.open_array(path).load(), str(path))
     text = read_text(path)
     if text.lstrip()[:1] in ("[", "{"):
         content = parse_json(text, path)
