@@ -201,6 +201,8 @@ BAD_FILES = {
     "flipped.npz": (zipped(npy_bytes(np.tile(SMALL, 99)), (b"\xe0\x3f", b"\xe1\x3f")), r"\[k\] is cut, dam"),
     "model.pt": (b"PK", "pickle"),
     "sound.wav": (b"RIFF\0\0", "beamcli posteriors"),
+    "empty.csv": (b"", "is empty"),
+    "cleared.tsv": (b"\t\t\r\n\r\n", "is empty"),
     "cut.csv": (b"1.5,2,3\n\n4,5\n", "line 3 has 2 values, but line 1 has 3"),
     "word.csv": (b"1.5,x,3\n4,5,6\n", "line 1, field 2 is 'x'"),
     "sheet.csv": (b"1.5,2,3\n#N/A,5,6\n", "line 2, field 1"),

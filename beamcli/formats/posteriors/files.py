@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.formats.posteriors import npy, text_matrices
+from beamcli.formats.posteriors import kaldi, npy, text_matrices
 from beamcli.formats.posteriors.lengths import Lengths, length_vector, read_lengths
 from beamcli.formats.posteriors.matrices import MatrixReader
 from beamcli.formats.posteriors.npy import StoredArray
 
-__all__ = ["SUFFIXES", "Entry", "is_posteriors", "list_entries", "read_lengths", "sample_arrays"]
+__all__ = ["ARCHIVES", "SUFFIXES", "Entry", "is_posteriors", "list_entries", "read_lengths", "sample_arrays"]
 
-SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json")
+ARCHIVES = (".npz", ".json", ".ark", ".scp")  # whose matrices have ids of their own
+SUFFIXES = (".npy", *ARCHIVES, ".csv", ".tsv", ".txt")
 
 _PICKLES = (".pt", ".pth", ".pkl", ".pickle")
 _SIDE_FILES = r"(?i)(.*[._-])?(lengths?|lens)|ids|refs?|references|labels|targets|vocab"
@@ -40,9 +41,10 @@ def is_posteriors(path: str | os.PathLike[str]) -> bool:
     """Whether a file met in a folder is one to decode."""
     stem, dot, suffix = os.path.basename(path).rpartition(".")  # noqa: PTH119 (a Path costs more than all this)
     suffix = dot + suffix.lower()
-    if suffix not in SUFFIXES or stem.startswith("."):
+    # An index would repeat the archive beside it.
+    if suffix not in SUFFIXES or suffix == ".scp" or stem.startswith("."):
         return False
-    if suffix in (".npy", ".npz"):
+    if suffix in (".npy", ".npz", ".ark"):
         return not re.fullmatch(_SIDE_FILES, stem) or _has_matrices(path)
     return not re.fullmatch(_SIDE_FILES, stem) and text_matrices.looks_like_matrix(Path(path))
 
@@ -102,7 +104,7 @@ def _open(path: str | os.PathLike[str], limit: int | None = None) -> dict[str | 
     suffix = os.path.splitext(path)[1].lower()  # noqa: PTH122
     if suffix in _PICKLES:
         raise InputError(f"{path} is a pickle, and reading one can run code; save the array with numpy.save")
-    if suffix not in SUFFIXES:
+    if suffix not in SUFFIXES or suffix == ".txt":
         suffix = _suffix_by_content(path)
     if suffix == ".npy":
         return {None: npy.open_array(path)}
@@ -111,6 +113,8 @@ def _open(path: str | os.PathLike[str], limit: int | None = None) -> dict[str | 
         from beamcli.formats.posteriors import npz
 
         members = npz.read_directory(path, limit)
+    elif suffix in (".ark", ".scp"):
+        members = kaldi.read_table(Path(path), limit)
     elif suffix == ".json":
         members = text_matrices.read_json(Path(path))
     else:
@@ -127,7 +131,9 @@ def _suffix_by_content(path: str | os.PathLike[str]) -> str:
     for magic, suffix in ((npy.MAGIC, ".npy"), (b"PK", ".npz"), (b"[", ".json"), (b"{", ".json")):
         if start.startswith(magic):
             return suffix
-    if b"\0" in start:
+    if kaldi.is_archive(start):
+        return ".ark"
+    if b"\0" in start and not str(path).lower().endswith(".txt"):
         raise InputError(
             f"{path} holds no posteriors; "
             f"expected one of {', '.join(SUFFIXES)} (for audio, see `beamcli posteriors`)"

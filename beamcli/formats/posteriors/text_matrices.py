@@ -19,7 +19,7 @@ def read_delimited(path: Path) -> np.ndarray:
     """A frame a line. Titles, a header, an index column and a closing delimiter are passed over."""
     numbered = _filled_lines(_read(path))
     if not numbered:
-        return np.empty((0, 0))
+        raise InputError(f"{path} is empty; expected a frame a line, with a score for each token")
     delimiter = _delimiter(numbered[len(numbered) // 2][1])
     titles = next((i for i, (_, line) in enumerate(numbered) if _is_data(line, delimiter)), None)
     if titles is None and len(numbered) > 1:
