@@ -22,6 +22,7 @@ _UNSPACED_RANGES = (
 _BARE_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i"}
 _BARE_LETTERS |= {letter.upper(): bare.upper() for letter, bare in _BARE_LETTERS.items()}
 _DOT_ABOVE = "\u0307"
+_GAPS = frozenset("\0 \t\n\r")
 
 
 @cache
@@ -88,9 +89,11 @@ def lower(text: str, turkic: bool = False) -> str:
 
 
 def fold(text: str, turkic: bool = False) -> str:
-    """One form for every case and accent encoding, decomposed. Maßen and Massen stay different words."""
+    """One form for every case, apostrophe and accent encoding. Maßen and Massen stay different words."""
     text = lower(text, turkic)
-    return text if text.isascii() else decompose("ß".join(map(str.casefold, text.split("ß"))))
+    if text.isascii():
+        return text
+    return decompose("ß".join(map(str.casefold, text.replace("’", "'").split("ß"))))
 
 
 def normalise(text: str) -> str:
@@ -138,7 +141,7 @@ class Alphabet:
 
     def missing_from(self, spelled: str) -> set[str]:
         """The characters of `spell`'s result that the model cannot write in any case."""
-        return {letter for letter in set(compose(spelled)) - {" ", "\0"} if letter not in self._folded}
+        return {letter for letter in set(compose(spelled)) - _GAPS if letter not in self._folded}
 
     def loses_letters(self, text: str) -> bool:
         """Whether `spell` has to change a letter, as it makes José jose for a model without é."""

@@ -257,11 +257,11 @@ class TextScorer:
         if lexicon is None:
             return
         if lexicon.headwords:
-            speller = self._parts.get(
-                "speller", (lexicon, scorer.language), lambda: lexicon.speller(self._unigrams)
+            pronunciations = self._parts.get(
+                "pronunciations", (lexicon, scorer.language), lambda: lexicon.pronunciations(self._unigrams)
             )
-            scorer.branch_limit = 2 + 2 * max(1, np.diff(speller.first_headword).max())
-            scorer.pronunciations = speller
+            scorer.branch_limit = 2 + 2 * max(1, np.diff(pronunciations.first_headword).max())
+            scorer.pronunciations = pronunciations
             vars(self).pop("_bound", None)
         else:
             scorer.lexicon = self._parts.get("word list", (lexicon,), lexicon.acceptor)
@@ -297,12 +297,12 @@ class TextScorer:
         grammar, regex = self.settings.grammar, self.settings.regex
         if grammar is None and regex is None:
             return
-        from beamcli.scorers.grammar.loading import compile_regex, load_grammar
+        from beamcli.scorers.grammar.loading import compile_regex, load_grammar, read_grammar
 
         def build() -> Acceptor:
-            constraint = load_grammar(grammar, self.written) if regex is None else compile_regex(regex)
-            spelling = self.scorer.text if constraint.exact else self._spelling(constraint.marks | {"'"})
-            return Acceptor(spelling=spelling, automaton=constraint.automaton)
+            if regex is None:
+                return load_grammar(read_grammar(grammar), self.written)
+            return compile_regex(regex, self.written)
 
         self.scorer.grammar = self._parts.get("grammar", (grammar, regex, self.written), build)
 

@@ -1,19 +1,19 @@
-"""Lexicons: a plain word list becomes an acceptor, and one with spellings becomes a speller."""
+"""Lexicons: a plain word list becomes an acceptor, and a pronunciation lexicon a trie of tokens."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from beamcli.core.characters import fold, is_unspaced, marks_in, with_writable_marks, without_marks
-from beamcli.core.errors import InputError
-from beamcli.core.layouts.automaton import Automaton
+from beamcli.core.characters import Alphabet, compose, decompose, is_unspaced, without_marks
 from beamcli.core.layouts.constraints import Acceptor, Pronunciations
 from beamcli.core.layouts.pieces import ROOT, SPACE
 from beamcli.core.vocabulary import Vocabulary
-from beamcli.lm.pieces import END, Alphabet, joined, joined_pieces, to_spelling
+from beamcli.lm.pieces import END, joined, joined_pieces, to_spelling
 from beamcli.lm.trie import TrieBuilder
+from beamcli.scorers.grammar.acceptor import Arcs
+from beamcli.scorers.grammar.spelling import other_marks, piece_spelling, unspellable_warning, with_marks
 
 _DELIMITER = " "
 # With no word marks to end it, an unlisted word could swallow the whole input for one cost.
@@ -26,46 +26,49 @@ class Lexicon:
 
     def __init__(self, entries: list[tuple[str, ...]], vocabulary: Vocabulary) -> None:
         self._vocabulary, self._pieces = vocabulary, joined_pieces(vocabulary.pieces)
+        self._alphabet = Alphabet(self._pieces)
         self.warnings: list[str] = []
         self.headwords: list[str] = []
         self._words = [entry[0] for entry in entries]
         labels = set(vocabulary.labels)
+        if _lists_tokens(entries, vocabulary):
+            self._words = []
         # A number after each word is its count or its id, unless the tokens are numbers.
-        if all(
+        elif all(
             len(entry) == 1 or (len(entry) == 2 and entry[1].isdigit() and entry[1] not in labels)
             for entry in entries
         ):
             if not vocabulary.has_word_marks or is_unspaced(joined(self._words)):
-                self._read_spellings([(word, *word) for word in self._words])
+                self._read_pronunciations([(word,) for word in self._words])
         elif not all(_spells_itself(entry) for entry in entries) or not vocabulary.has_word_marks:
-            self._read_spellings([entry if len(entry) > 1 else (entry[0], *entry[0]) for entry in entries])
+            self._read_pronunciations(entries)
 
     def acceptor(self) -> Acceptor:
-        pieces = fold(self._pieces + joined([" "]))
-        alphabet = Alphabet(pieces)
-        words = with_writable_marks(fold(joined(self._words)), alphabet).replace(" ", END)
+        """State 0 does not accept, so that a forced text has at least one word."""
+        if not self._words:
+            return Acceptor()
+        alphabet, pieces = self._alphabet, self._pieces + joined([" "])
+        words = alphabet.spell(joined(self._words))
         if missing := alphabet.missing_from(words):
-            self._report([word for word in self._words if not missing.isdisjoint(fold(word))])
-        trie = TrieBuilder(to_spelling(words))
-        # Every word ends in a space, which leads back to the start.
-        ends = np.unique(trie.ends[trie.ends != ROOT])
-        sources = np.concatenate([trie.parents[1:], ends])
-        labels = np.concatenate([trie.labels[1:], np.full(len(ends), SPACE, np.uint8)])
-        targets = np.concatenate([np.arange(1, len(trie)), np.full(len(ends), ROOT)])
-        order = np.argsort(sources << 8 | labels, kind="stable")
-        final = np.full(len(trie), -np.inf, np.float32)
-        final[ROOT] = 0
-        automaton = Automaton(
-            first_arc=np.searchsorted(sources[order], np.arange(len(trie) + 1)).astype(np.int32),
-            final=final,
-            labels=labels[order],
-            targets=targets[order].astype(np.int32),
-            weights=np.zeros(len(order), np.float32),
+            spelled = zip(self._words, compose(words).split(END), strict=False)
+            self._report([word for word, form in spelled if not missing.isdisjoint(form)])
+        trie = TrieBuilder(to_spelling(words.replace(" ", END)))
+        # Every word ends in a space, which leads to an accepting copy of the start.
+        between, ends = len(trie), np.unique(trie.ends[trie.ends != ROOT])
+        nodes = np.arange(1, len(trie))
+        firsts = nodes[trie.parents[1:] == ROOT]
+        sources = np.concatenate([trie.parents[1:], np.full(len(firsts), between), ends])
+        labels = np.concatenate([trie.labels[1:], trie.labels[firsts], np.full(len(ends), SPACE)])
+        targets = np.concatenate([nodes, firsts, np.full(len(ends), between)])
+        arcs = Arcs(sources, labels, targets, np.zeros(len(labels)), np.r_[np.full(between, -np.inf), 0])
+        passed_over = other_marks(words, alphabet.fold(pieces))
+        return Acceptor(
+            spelling=piece_spelling(pieces, alphabet, passed_over),
+            automaton=(with_marks(arcs) if passed_over else arcs).sorted().pack(),
+            forgives=True,
         )
-        spelling = to_spelling(without_marks(pieces, marks_in(words) | {"'"}))
-        return Acceptor(spelling=spelling, automaton=automaton, forgives=True)
 
-    def speller(self, unigrams_of: Callable[[np.ndarray], np.ndarray]) -> Pronunciations:
+    def pronunciations(self, unigrams_of: Callable[[np.ndarray], np.ndarray]) -> Pronunciations:
         """The headwords' pieces follow the vocabulary's and the end piece."""
         first_piece = len(self._codes) + 1
         pieces = first_piece + self._headword_ids
@@ -89,21 +92,33 @@ class Lexicon:
             stray_token_share=0 if self._vocabulary.has_word_marks else _STRAY_TOKEN_SHARE,
         )
 
-    def _read_spellings(self, entries: list[tuple[str, ...]]) -> None:
+    def _read_pronunciations(self, entries: list[tuple[str, ...]]) -> None:
+        """A word with no tokens after it is spelled letter by letter."""
         labels, pieces, _ = self._vocabulary
         # A token's code is one character, so that spellings can be handled as strings.
         self._codes = [
             _DELIMITER if piece == b" " else _code(token) if piece else ""
             for token, piece in enumerate(pieces)
         ]
-        code_of = {"|": _DELIMITER}
-        for recase in (str.lower, str.upper, str):
-            code_of |= {recase(label): code for label, code in zip(labels, self._codes, strict=True)}
+        alphabet = self._alphabet
+        exact = {"|": _DELIMITER} | dict(zip(labels, self._codes, strict=True))
+        folded = {compose(alphabet.fold(label)): code for label, code in exact.items()}
+
+        @cache
+        def token_code(label: str) -> str:
+            return exact.get(label, folded.get(compose(alphabet.fold(label)), END))
+
+        @cache
+        def letter_codes(letter: str) -> str:
+            whole = token_code(letter)
+            return (
+                whole if whole != END else "".join(map(token_code, decompose(alphabet.spell(letter)).strip()))
+            )
+
         found: dict[tuple[str, str], None] = {}
         unspellable, self._ends_in_delimiter = [], False
-        lookup = defaultdict(lambda: END, code_of).__getitem__
-        for entry in entries:
-            word, spelling = entry[0], "".join(map(lookup, entry[1:]))
+        for word, *tokens in entries:
+            spelling = "".join(map(token_code, tokens) if tokens else map(letter_codes, compose(word)))
             self._ends_in_delimiter |= spelling.endswith(_DELIMITER)
             spelling = spelling.strip(_DELIMITER)
             if not spelling or END in spelling or _DELIMITER in spelling:
@@ -117,16 +132,17 @@ class Lexicon:
         self.headwords, self._spellings = list(ids), [spelling for _, spelling in found]
 
     def _report(self, unspellable: list[str]) -> None:
-        if not unspellable:
-            return
-        examples = ", ".join(map(repr, unspellable[:5]))
-        share = f"{len(unspellable):,} of the lexicon's {len(self._words):,} entries"
-        message = f"the vocabulary cannot spell {share}, such as {examples}"
-        if 2 * len(unspellable) > len(self._words):
-            raise InputError(
-                f"{message}; expected a word on each line, alone or followed by the vocabulary's tokens"
-            )
-        self.warnings.append(message)
+        expected = "expected a word on each line, alone or followed by the vocabulary's tokens"
+        if warning := unspellable_warning(unspellable, len(self._words), "lexicon", expected):
+            self.warnings.append(warning)
+
+
+def _lists_tokens(entries: list[tuple[str, ...]], vocabulary: Vocabulary) -> bool:
+    """PyLaia's lexicon makes each token a word of its own, even the space, and so allows any text."""
+    spaces = {
+        label for label, piece in zip(vocabulary.labels, vocabulary.pieces, strict=True) if piece == b" "
+    }
+    return all(entry[1:] == entry[:1] for entry in entries) and any(entry[0] in spaces for entry in entries)
 
 
 def _spells_itself(entry: tuple[str, ...]) -> bool:

@@ -18,7 +18,7 @@ import numpy as np
 from beamcli import Decoder
 from beamcli.ctc.align import forced as alignment
 from beamcli.formats.transcripts.files import read_transcripts
-from beamcli.scorers.grammar.loading import compile_regex, load_grammar
+from beamcli.scorers.grammar.loading import compile_regex, load_grammar, read_grammar
 from tests.benchmarks.harness import BEAMCLI, DATA, MODELS, least_time, measure, race, table
 
 
@@ -117,15 +117,20 @@ def grammars():
     words, rng = (DATA / "lm/small/corpus.txt").read_text().split(), random.Random(0)
     sentences = [" ".join(rng.choices(words, k=8)) for _ in range(100_000)]
     names = " | ".join(" ".join(rng.choices(words, k=2)) for _ in range(10_000))
+    pieces = "\0".join("ABCDEFGHIJKLMNOPQRSTUVWXYZ'0123456789  ")
+
+    def grammar(source):
+        return load_grammar(read_grammar(source), pieces)
+
     yield "Constraint", "CPU ms", "States"
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, BEAMCLI_CACHE_DIR=folder):
         jsgf = Path(folder, "names.jsgf")
         jsgf.write_text(f"public <call> = call <name> [please]; <name> = {names};")
         for name, function, source in [
-            ("100,000 sentences", load_grammar, sentences),
-            ("JSGF with 10,000 names", load_grammar, jsgf),
-            ("the same, cached", load_grammar, jsgf),
-            ("a plate's regex", compile_regex, r"[A-Z]{2}\d{2} ?[A-Z]{3}"),
+            ("100,000 sentences", grammar, sentences),
+            ("JSGF with 10,000 names", grammar, jsgf),
+            ("the same, cached", grammar, jsgf),
+            ("a plate's regex", partial(compile_regex, pieces=pieces), r"[A-Z]{2}\d{2} ?[A-Z]{3}"),
         ]:
             times, built = race({name: partial(function, source)}, rounds=1)
             yield name, round(times[name] * 1000), f"{len(built[name].automaton.final):,}"

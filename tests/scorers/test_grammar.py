@@ -6,21 +6,26 @@ import pytest
 
 from beamcli.core.characters import fold
 from beamcli.core.errors import InputError, UsageError
-from beamcli.scorers.grammar.loading import load_grammar
+from beamcli.scorers.grammar.loading import load_grammar, read_grammar
 from tests.scorers.automata import accepts, assert_well_formed, weight_of
 
 WORDS = ["a", "ab", "é"]
 LONGEST = 4
 SENTENCES = [words for length in range(LONGEST + 1) for words in itertools.product(WORDS, repeat=length)]
+LETTERS = "abcdefghijklmnopqrstuvwxyzé0123456789'打开灯关火"
+
+
+def compiled(source, letters=LETTERS):
+    return load_grammar(read_grammar(source), "\0".join(letters + "  "))
 
 
 @pytest.fixture
 def load(tmp_path, monkeypatch):
     monkeypatch.setenv("BEAMCLI_CACHE_DIR", str(tmp_path / "cache"))
 
-    def load(text, name="grammar.txt", alphabet=None):
+    def load(text, name="grammar.txt", letters=LETTERS):
         (tmp_path / name).write_bytes(text.encode())
-        constraint = load_grammar(tmp_path / name, alphabet)
+        constraint = compiled(tmp_path / name, letters)
         assert_well_formed(constraint.automaton)
         return constraint
 
@@ -122,7 +127,7 @@ def test_random_lists_allow_their_sentences_only():
     rng = random.Random(0)
     for size in range(1, 60):
         chosen = rng.choices(SENTENCES, k=size)
-        constraint = load_grammar([" ".join(words).upper() for words in chosen])
+        constraint = compiled([" ".join(words).upper() for words in chosen])
         assert_well_formed(constraint.automaton)
         assert_weights(constraint, dict.fromkeys(chosen, 0), chosen)
 
@@ -139,11 +144,9 @@ public <go> = go to ("New York" | café | "AC/DC" | public grammar);
 @pytest.mark.parametrize("save", [str, lambda text: "\ufeff\r\n" + fold(text).replace("\n", "\r\n\r\n")])
 def test_jsgf_syntax(load, save):
     constraint = load(save(COMMANDS))
-    good = ["please turn on the fan", "GO TO NEW YORK", "go to café", "go to ac/dc", "go to public grammar"]
+    good = ["please turn on the fan", "GO TO NEW YORK", "go to café", "go to ac dc", "go to public grammar"]
     assert allowed(constraint, *good, "turn on the oven", "light", "go to new", "") == good
     assert weight_of(constraint.automaton, "turn off the light") == pytest.approx(math.log(0.75))
-    assert constraint.marks == {"/"}
-    assert {"new", "york", "café"} < {word.lower() for word in constraint.words}
 
 
 @pytest.mark.parametrize(
@@ -182,11 +185,11 @@ def test_a_long_quoted_token(load):
 
 
 def test_jsgf_is_parsed_once_until_it_changes(load, monkeypatch):
-    first = load(COMMANDS)
+    load(COMMANDS)
     with monkeypatch.context() as patch:
         patch.delattr("beamcli.scorers.grammar.jsgf.parse_rules")
         again = load(COMMANDS)
-    assert again[1:] == first[1:] and allowed(again, "turn on the fan")
+    assert allowed(again, "turn on the fan")
     assert allowed(load(COMMANDS.replace("fan", "pan")), "turn on the fan", "turn on the pan") == [
         "turn on the pan"
     ]
@@ -200,14 +203,13 @@ def test_skipped_spaces_keep_weights(load):
 
 def test_punctuation_that_the_model_lacks_is_left_out(load):
     text = "# greetings\nHello, it’s twenty-one.\n"
-    assert allowed(load(text), "hello, it’s twenty-one.", "hello it's twenty one") == [
-        "hello, it’s twenty-one."
-    ]
-    constraint = load(text, alphabet="abc'")
+    assert allowed(
+        load(text, letters=LETTERS + ",’-."), "hello, it’s twenty-one.", "hello it's twenty one"
+    ) == ["hello, it’s twenty-one."]
+    constraint = load(text)
     assert allowed(constraint, "hello it's twenty one", "# greetings", "greetings") == [
         "hello it's twenty one"
     ]
-    assert constraint.marks == {"'"}
 
 
 def test_invisible_characters_are_passed_over(load):
@@ -253,6 +255,15 @@ DOUBLING = "public " + "".join(f"<r{n}> = <r{n + 1}> <r{n + 1}>;" for n in range
         ("\n \n", "empty"),
         pytest.param("a " * 6000, "over 10,000 characters", id="long line"),
         ('<?xml version="1.0"?>\n<grammar/>', "SRGS"),
+        ("# doors\nFSG_BEGIN door\nTRANSITION 0 1 1.0 open\nFSG_END", "Sphinx FSG"),
+        ("oh mighty computer /1e-40/\nhello /1e-10/", "Sphinx keyword list"),
+        ("$digit = one | two;\n( $digit )", "HTK"),
+        ("VERSION=1.0\nN=2 L=1\nI=0 W=open", "HTK"),
+        ("S : NS_B DOOR NS_E", "Julius"),
+        ("S -> open DOOR", "BNF"),
+        ("\\data\\\nngram 1=2", "ARPA"),
+        ("[Lights]\nturn (on | off) the light", "another syntax"),
+        ("открой дверь\nзакрой дверь\nopen", "cannot spell 2 of the grammar's 3 entries"),
     ],
 )
 def test_refusals_name_the_file_and_the_reason(load, text, reason, monkeypatch):
@@ -264,7 +275,7 @@ def test_refusals_name_the_file_and_the_reason(load, text, reason, monkeypatch):
 @pytest.mark.parametrize("source", [[], [1], 5, b"a"])
 def test_a_list_holds_strings(source):
     with pytest.raises(UsageError, match="list of one or more sentences"):
-        load_grammar(source)
+        read_grammar(source)
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_random_patterns_agree_with_fullmatch():
         pattern = random_pattern(rng, 4)
         expected = list(filter(re.compile(pattern).fullmatch, TEXTS))
         try:
-            automaton = compile_regex(pattern).automaton
+            automaton = compile_regex(pattern, "").automaton
         except UsageError as error:
             assert "matches no transcript" in str(error) and not expected, pattern
             continue
@@ -57,17 +57,16 @@ def test_random_patterns_agree_with_fullmatch():
 
 @pytest.mark.parametrize("pattern", [r"\w", r"\W", r"\d", r"(?a)\w", "(?i)[k-t]", "(?i)ß", ".", r".\b"])
 def test_classes_are_pythons_own(pattern):
-    automaton = compile_regex(pattern).automaton
+    automaton = compile_regex(pattern, "").automaton
     edges = [0x7F, 0x80, 0x7FF, 0x800, 0xD7FF, 0xE000, 0xFFFF, 0x10000, 0x10FFFF, 0x212A, 0x1E9E]
     for point in [*range(33, 0x400), *range(0x400, 0xD800, 61), *range(0xE000, 0x110000, 997), *edges]:
         assert accepts(automaton, chr(point)) == bool(re.fullmatch(pattern, chr(point))), hex(point)
 
 
 def test_a_plate():
-    constraint = compile_regex(r"[A-Z]{2}(?!00)\d{2} ?[A-Z]{3}")
+    constraint = compile_regex(r"[A-Z]{2}(?!00)\d{2} ?[A-Z]{3}", "")
     texts = ["AB12 CDE", "AB12CDE", "AB00 CDE", "ab12 cde", "AB12  CDE", "AB12 CD", ""]
     assert [text for text in texts if accepts(constraint.automaton, text)] == texts[:2]
-    assert constraint.exact
 
 
 @pytest.mark.parametrize(
@@ -93,4 +92,4 @@ def test_a_plate():
 def test_refusals_give_the_reason(pattern, reason, monkeypatch):
     monkeypatch.setattr("beamcli.scorers.grammar.regex.MAX_STEPS", 50_000)
     with pytest.raises(UsageError, match=reason):
-        compile_regex(pattern)
+        compile_regex(pattern, "")

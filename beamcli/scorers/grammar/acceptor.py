@@ -14,8 +14,8 @@ Key = TypeVar("Key", bound=Hashable)
 MAX_ARCS = 20_000_000
 
 
-class Acceptor(NamedTuple):
-    """Arcs in any order, and each state's final weight. State 0 is the start. Weights are natural logs."""
+class Arcs(NamedTuple):
+    """An acceptor as arcs in any order and each state's final weight, a natural log. State 0 is the start."""
 
     sources: np.ndarray
     labels: np.ndarray
@@ -23,11 +23,12 @@ class Acceptor(NamedTuple):
     weights: np.ndarray
     final: np.ndarray
 
-    def select(self, arcs: np.ndarray) -> "Acceptor":
-        return Acceptor(*(column[arcs] for column in self[:4]), self.final)  # type: ignore[call-arg]
+    def select(self, arcs: np.ndarray) -> "Arcs":
+        return Arcs(*(column[arcs] for column in self[:4]), self.final)  # type: ignore[call-arg]
 
-    def sorted(self) -> "Acceptor":
-        return self.select(np.argsort(self.sources.astype(np.int64) << 21 | self.labels, kind="stable"))
+    def sorted(self) -> "Arcs":
+        """By source and then label, with an arc that stands twice kept once."""
+        return self.select(np.unique(self.sources.astype(np.int64) << 21 | self.labels, return_index=True)[1])
 
     def first_arcs(self) -> np.ndarray:
         """Where each state's arcs start once they are sorted."""
@@ -44,6 +45,11 @@ class Acceptor(NamedTuple):
         )
 
 
+def joined_arcs(parts: list[Arcs], final: np.ndarray) -> Arcs:
+    sources, labels, targets, weights, _ = zip(*parts, strict=True)
+    return Arcs(*map(np.concatenate, (sources, labels, targets, weights)), final)  # type: ignore[call-arg]
+
+
 class Budget:
     """Counts steps of work, so that a construction which explodes or never ends is refused early."""
 
@@ -56,7 +62,7 @@ class Budget:
             raise InputError(self._refusal)
 
 
-def crawl(start: Key, expand: Callable[[Key], tuple[float, Iterable[tuple[int, Key, float]]]]) -> Acceptor:
+def crawl(start: Key, expand: Callable[[Key], tuple[float, Iterable[tuple[int, Key, float]]]]) -> Arcs:
     """Numbers the states reached from `start`. `expand` gives a state's final weight and its arcs, each
     as a label, the next state and a weight."""
     keys, numbers = [start], {start: 0}
@@ -72,7 +78,7 @@ def crawl(start: Key, expand: Callable[[Key], tuple[float, Iterable[tuple[int, K
             labels.append(label)
             targets.append(target)
             weights.append(weight)
-    return Acceptor(*map(np.array, (sources, labels, targets, weights, final)))
+    return Arcs(*map(np.array, (sources, labels, targets, weights, final)))
 
 
 def bytes_to_end(automaton: Automaton) -> np.ndarray:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from functools import cache
 from typing import Any, NamedTuple
 
-from beamcli.scorers.grammar.acceptor import Acceptor, Budget, crawl
+from beamcli.scorers.grammar.acceptor import Arcs, Budget, crawl
 
 CODE_POINTS = 0x110000
 MAX_BYTE_ARCS = 2_000_000
@@ -83,7 +83,7 @@ def _decoding_table(classes: Classes) -> list[tuple[tuple[int, int], ...]]:
     return list(rows)
 
 
-def to_bytes(acceptor: Acceptor, classes: Classes) -> Acceptor:
+def to_bytes(acceptor: Arcs, classes: Classes) -> Arcs:
     """From an unweighted acceptor labelled with classes, to a sorted one labelled with bytes."""
     table = _decoding_table(classes)
     below: list[set[int]] = []  # per row: the classes that it can end in

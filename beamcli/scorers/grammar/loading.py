@@ -1,125 +1,182 @@
-"""Turns grammars and regular expressions into the automata that constrain a search."""
+"""Reads grammars, and turns them and regular expressions into the acceptors that constrain a search."""
 
 import os
 import re
-import unicodedata
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from beamcli.core.characters import fold, marks_in, with_writable_marks
+from beamcli.core.characters import Alphabet, compose, is_unspaced
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.layouts.automaton import Automaton
+from beamcli.core.layouts.constraints import Acceptor
 from beamcli.formats.text import read_text
+from beamcli.lm.pieces import END, joined, to_spelling
 from beamcli.runtime.cache import Arrays, cached_arrays, file_stamp
 from beamcli.scorers.grammar.openfst import looks_like_openfst, read_openfst
 from beamcli.scorers.grammar.sentences import sentence_trie
-from beamcli.scorers.grammar.spelling import spell, to_automaton
+from beamcli.scorers.grammar.spelling import (
+    other_marks,
+    piece_spelling,
+    spell,
+    to_automaton,
+    unspellable_warning,
+    with_marks,
+)
 from beamcli.scorers.grammar.word_graph import WordGraph, determinise
 
 MAX_CHARACTERS = 20_000_000
 
 _JSGF = r"(?im)\A\s*#JSGF|(?:^|;)[ \t]*(?:public\s+)?<[^<>\n]+>\s*="
-_OTHER_FORMATS = r'(?m)\A\s*(?:<\?xml|<grammar\b|#ABNF|\{\s*"|\[\s*["{])|^[ \t]*\S+[ \t]*::='
+# Any of these would pass for a list of sentences.
+_OTHER_FORMATS = {
+    "a Sphinx FSG grammar": r"^\s*FSG_BEGIN\b",
+    "a Sphinx keyword list": r"^\S.* /[\d.]+e-?\d+/\s*$",
+    "an SRGS grammar": r"\A\s*(?:<\?xml|<grammar\b|#ABNF)",
+    "a BNF grammar": r"^[ \t]*\S+[ \t]*(?:::=|->)",
+    "an HTK grammar or lattice": r"^\s*\$\w+\s*=|^N=\d+\s+L=\d+",
+    "a Julius grammar": r"^S\s*:\s*NS_B\b|^%\s*NS_B\b",
+    "an ARPA language model": r"^\\data\\",
+    "JSON": r'\A\s*(?:\{\s*"|\[\s*["{])',
+    "rules in another syntax": r"[(\[][^|\n]*\|[^\n]*[)\]]",
+}
+_EXPECTED = "expected JSGF, OpenFst text or one sentence a line"
 # Left by exports and word processors. A sentence that kept one could never be matched.
-_INVISIBLE = {"\0": " ", "\u200b": " ", "\ufeff": "", "\xad": ""}
+_INVISIBLE = {"\u200b": " ", "\ufeff": "", "\xad": ""}
 
 
-class Constraint(NamedTuple):
-    automaton: Automaton
-    exact: bool  # whether it reads the transcript's own bytes, and not folded text
-    marks: frozenset[str]  # the punctuation that a grammar uses
-    words: tuple[str, ...]  # a grammar's words, as written
+class Grammar(NamedTuple):
+    """What was read, which needs no vocabulary."""
+
+    content: str | WordGraph | tuple[str, ...]  # JSGF, an OpenFst acceptor or sentences
+    path: Path | None = None
 
 
-def load_grammar(source: Any, alphabet: str | None = None) -> Constraint:
-    """From the path of a JSGF, OpenFst or sentence file, or from a list of sentences.
-
-    `alphabet` holds the characters that the model can write. Other punctuation is left out of the grammar.
-    """
-    if not isinstance(source, str | os.PathLike):
-        sentences = list(source) if isinstance(source, Iterable) else [source]
-        if not sentences or not all(isinstance(sentence, str) for sentence in sentences):
-            raise UsageError("grammar takes a path, or a list of one or more sentences as strings")
-        return _compile(sentences, alphabet)
-    path = Path(source)
-    text = read_text(path)
-    try:
-        return _load(text, path, alphabet)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+def is_grammar_text(source: object) -> bool:
+    """Whether this is a grammar's own text, and not the name of its file."""
+    return isinstance(source, str) and ("\n" in source or _is_jsgf(source))
 
 
-def compile_regex(pattern: str) -> Constraint:
+def read_grammar(source: Any) -> Grammar:
+    """From a file's path, its text, its lines of JSGF, or a list of sentences."""
+    if isinstance(source, str | os.PathLike):
+        path = None if is_grammar_text(source) else Path(source)
+        text = str(source) if path is None else read_text(path)
+        with _naming(path):
+            return Grammar(_parse(text, path), path)
+    lines = tuple(source) if isinstance(source, Iterable) else (source,)
+    if not lines or not all(isinstance(line, str) for line in lines):
+        raise UsageError("grammar takes a path, JSGF text, or a list of one or more sentences as strings")
+    text = "\n".join([line.removesuffix("\n") for line in lines])
+    with _naming(None):
+        content = _parse(text, None) if text.strip() else None
+    return Grammar(content if isinstance(content, str) else lines)
+
+
+def load_grammar(grammar: Grammar, pieces: str) -> Acceptor:
+    """`pieces` are all that the search can write, and the end piece."""
+    alphabet, has_spaces = Alphabet(pieces), pieces.count(" ") > 1
+    content, path = grammar
+
+    def build() -> Arrays:
+        if not isinstance(content, str):
+            return _compile(content, pieces, alphabet, has_spaces)
+        from beamcli.scorers.grammar.jsgf import read_jsgf
+
+        return _compile(read_jsgf(compose(content)), pieces, alphabet, has_spaces)
+
+    with _naming(path):
+        if path and isinstance(content, str):
+            # Merely setting up the JSGF parser takes longer than decoding a test set.
+            code = sorted(map(file_stamp, Path(__file__).parent.glob("*.py")))
+            arrays = cached_arrays("grammar", (path.absolute(), pieces), (content, code), build)
+        else:
+            arrays = build()
+    passed_over, warning = (arrays.pop(name).tobytes().decode() for name in ("passed_over", "warning"))
+    if warning:
+        warnings.warn(warning, stacklevel=2)
+    return Acceptor(
+        spelling=piece_spelling(pieces, alphabet, set(passed_over)), automaton=Automaton(**arrays)
+    )
+
+
+def compile_regex(pattern: str, pieces: str) -> Acceptor:
     """Accepts the transcripts that `re.fullmatch` does."""
     from beamcli.scorers.grammar.regex import regex_automaton
 
     if not isinstance(pattern, str):
         raise UsageError(f"--regex is {pattern!r}; expected the pattern as a string")
     try:
-        return Constraint(regex_automaton(pattern), True, frozenset(), ())
+        return Acceptor(spelling=to_spelling(pieces), automaton=regex_automaton(pattern))
     except InputError as error:
         raise UsageError(f"--regex cannot be used: {error}") from None
 
 
-def _check_size(characters: int) -> None:
-    if characters > MAX_CHARACTERS:
-        raise InputError(f"the grammar has {characters:,} characters, and the limit is {MAX_CHARACTERS:,}")
+@contextmanager
+def _naming(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path or 'grammar'}: {error}") from None
 
 
-def _load(text: str, path: Path, alphabet: str | None) -> Constraint:
-    _check_size(len(text))
-    suffixes = {suffix.lower() for suffix in path.suffixes}
+def _is_jsgf(text: str) -> bool:
+    return ("=" in text or "#" in text) and re.search(_JSGF, text) is not None
+
+
+def _parse(text: str, path: Path | None) -> str | WordGraph | tuple[str, ...]:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"the grammar has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}")
+    suffixes = {suffix.lower() for suffix in path.suffixes} if path else set()
     lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("# ")]
     if not lines:
         raise InputError("the grammar is empty")
     if ".list" in suffixes:
-        return _compile(lines, alphabet)
-    if re.search(_OTHER_FORMATS, text[:10_000]):
-        raise InputError(
-            "this looks like SRGS, BNF or JSON; expected JSGF, OpenFst text or one sentence a line"
-        )
-    if suffixes & {".jsgf", ".gram"} or ("<" in text and re.search(_JSGF, text)):
-        return _load_jsgf(text, path, alphabet)
-    if suffixes & {".fst", ".fsa", ".att"} or looks_like_openfst(lines[:1000] + lines[1000:][-1000:]):
-        return _compile(read_openfst(text, path), alphabet)
-    return _compile(lines, alphabet)
+        return tuple(lines)
+    if _is_jsgf(text):
+        return text
+    for name, pattern in _OTHER_FORMATS.items():
+        if re.search(pattern, text[:10_000], re.MULTILINE):
+            raise InputError(f"this looks like {name}; {_EXPECTED}, in a .list file if it could be mistaken")
+    if suffixes & {".jsgf", ".gram"}:
+        return text
+    if path and (
+        suffixes & {".fst", ".fsa", ".att"} or looks_like_openfst(lines[:1000] + lines[1000:][-1000:])
+    ):
+        return read_openfst(text, path)
+    return tuple(lines)
 
 
-def _load_jsgf(text: str, path: Path, alphabet: str | None) -> Constraint:
-    """Cached, since merely setting up the parser takes longer than decoding a test set."""
-
-    def build() -> Arrays:
-        from beamcli.scorers.grammar.jsgf import read_jsgf
-
-        constraint = _compile(read_jsgf(unicodedata.normalize("NFC", text)), alphabet)
-        arrays = {name: getattr(constraint.automaton, name) for name in Automaton.fields}
-        return arrays | {"words": np.frombuffer(" ".join(constraint.words).encode(), np.uint8)}
-
-    code = sorted(map(file_stamp, Path(__file__).parent.glob("*.py")))
-    arrays = cached_arrays("grammar", (path.absolute(), alphabet), (text, code), build)
-    words = arrays.pop("words").tobytes().decode()
-    return _constraint(Automaton(**arrays), words)
-
-
-def _constraint(automaton: Automaton, text: str) -> Constraint:
-    words = tuple(dict.fromkeys(text.split()))
-    return Constraint(automaton, False, frozenset(marks_in(fold(" ".join(words)))), words)
-
-
-def _compile(grammar: WordGraph | list[str], alphabet: str | None) -> Constraint:
-    phrases = grammar if isinstance(grammar, list) else list(dict.fromkeys(arc[2] for arc in grammar.arcs))
-    _check_size(sum(map(len, phrases)))
-    text = "\n".join([phrase.replace("\n", " ") for phrase in phrases])
+def _compile(
+    grammar: WordGraph | tuple[str, ...], pieces: str, alphabet: Alphabet, has_spaces: bool
+) -> Arrays:
+    """The automaton's arrays, with the marks that it passes over and any warning."""
+    phrases = grammar if isinstance(grammar, tuple) else list(dict.fromkeys(arc[2] for arc in grammar.arcs))
+    text = joined(phrase.replace(END, " ") for phrase in phrases)
     for invisible, stand_in in _INVISIBLE.items():
         text = text.replace(invisible, stand_in)
-    if alphabet is not None:
-        text = with_writable_marks(text, set(alphabet))
-    spellings = map(spell, text.split("\n"))
-    if isinstance(grammar, list):
-        acceptor = sentence_trie(spellings)
+    text = alphabet.spell(text)
+    folded = text.split(END)[:-1]
+    spellings = (spell(phrase, has_spaces) for phrase in folded)
+    if isinstance(grammar, tuple):
+        arcs = sentence_trie(spellings)
     else:
-        acceptor = determinise(grammar, dict(zip(phrases, spellings, strict=False)))
-    return _constraint(to_automaton(acceptor), text)
+        arcs = determinise(grammar, dict(zip(phrases, spellings, strict=True)))
+    # Where words have no spaces between them, only the script can tell where a mark may stand.
+    passed_over = other_marks(text, alphabet.fold(pieces)) if has_spaces or is_unspaced(text) else set()
+    automaton = to_automaton(with_marks(arcs) if passed_over else arcs)
+    missing = alphabet.missing_from(text)
+    unspellable = (
+        [phrase for phrase, form in zip(phrases, folded, strict=True) if missing & set(compose(form))]
+        if missing
+        else []
+    )
+    warning = unspellable_warning(unspellable, len(phrases), "grammar", _EXPECTED)
+    notes = {"passed_over": "".join(passed_over), "warning": warning}
+    return {name: getattr(automaton, name) for name in Automaton.fields} | {
+        name: np.frombuffer(note.encode(), np.uint8) for name, note in notes.items()
+    }

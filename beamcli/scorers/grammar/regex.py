@@ -16,7 +16,7 @@ import numpy as np
 
 from beamcli.core.errors import InputError
 from beamcli.core.layouts.automaton import Automaton
-from beamcli.scorers.grammar.acceptor import Acceptor, Budget, crawl, leading_to
+from beamcli.scorers.grammar.acceptor import Arcs, Budget, crawl, leading_to
 from beamcli.scorers.grammar.character_classes import CODE_POINTS, Ranges, partition, to_bytes
 
 MAX_POSITIONS = 50_000
@@ -184,7 +184,7 @@ class _Subsets:
             "something that can match the same characters",
         )
 
-    def acceptor(self, start: int, matches_empty: bool) -> Acceptor:
+    def acceptor(self, start: int, matches_empty: bool) -> Arcs:
         first: _State = frozenset([(start, _NOTHING)]), _NOTHING, matches_empty
         return crawl(first, self._expand)
 

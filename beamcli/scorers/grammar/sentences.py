@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.scorers.grammar.acceptor import Acceptor
+from beamcli.scorers.grammar.acceptor import Arcs
 from beamcli.scorers.grammar.spelling import code_points
 
 MAX_SENTENCE_LENGTH = 10_000
 
 
-def sentence_trie(spellings: Iterable[str]) -> Acceptor:
+def sentence_trie(spellings: Iterable[str]) -> Arcs:
     """Each sentence, in sorted order, adds a chain of states for what it does not share with the last."""
     ordered = sorted(set(spellings))
     if len(longest := max(ordered, key=len)) > MAX_SENTENCE_LENGTH:
@@ -37,7 +37,7 @@ def sentence_trie(spellings: Iterable[str]) -> Acceptor:
         arc += len(tail)
         final[arc] = 0
     targets = np.arange(1, len(final), dtype=np.int32)
-    return Acceptor(sources, labels, targets, np.zeros(len(labels), np.float32), final)
+    return Arcs(sources, labels, targets, np.zeros(len(labels), np.float32), final)
 
 
 def _shared_lengths(ordered: list[str]) -> list[int]:

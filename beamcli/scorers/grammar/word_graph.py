@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from beamcli.core.errors import InputError
-from beamcli.scorers.grammar.acceptor import Acceptor, Budget, crawl, leading_to
+from beamcli.scorers.grammar.acceptor import Arcs, Budget, crawl, leading_to
 
 BASE_STEPS = 1_000_000
 STEPS_PER_CHARACTER = 5
@@ -25,7 +25,7 @@ _UNIT = 2.0**-24
 _Subset = frozenset[tuple[tuple[str, int], int]]
 
 
-@dataclass
+@dataclass(eq=False)
 class WordGraph:
     """State 0 is the start. An arc is a source, a target, its words ("" for none) and a log weight."""
 
@@ -33,7 +33,7 @@ class WordGraph:
     final: dict[int, float] = field(default_factory=dict)
 
 
-def determinise(graph: WordGraph, spellings: dict[str, str]) -> Acceptor:
+def determinise(graph: WordGraph, spellings: dict[str, str]) -> Arcs:
     """An acceptor over characters that gives each text the weight of its best path."""
     live = leading_to(graph.final, [arc[:2] for arc in graph.arcs])
     if 0 not in live:
