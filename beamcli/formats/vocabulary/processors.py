@@ -23,7 +23,7 @@ def vocab_settings(vocab: Any, with_lm: bool) -> dict[str, Any]:
         return {"vocab": tokens_of_tokenizer(vocab) or vocab}
     if _is_hub_id(Path(vocab)):
         vocab = _download(Path(vocab).as_posix(), with_lm)
-    return {"vocab": vocab} | (_lm_settings(Path(vocab, _LM_FOLDER)) if with_lm else {})
+    return {"vocab": vocab} | (saved_lm_settings(Path(vocab, _LM_FOLDER)) if with_lm else {})
 
 
 def tokens_of_tokenizer(source: Any) -> TokenList | None:
@@ -55,7 +55,7 @@ def _download(hub_id: str, with_lm: bool) -> Path:
         raise InputError(f"{hub_id} is no file or folder, and the hub did not give it: {reason}") from None
 
 
-def _lm_settings(home: Path) -> dict[str, Any]:
+def saved_lm_settings(home: Path) -> dict[str, Any]:
     """The language model and weights that a Wav2Vec2ProcessorWithLM saved. Empty if none."""
     if not os.path.isdir(home):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         return {}
