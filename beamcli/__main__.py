@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-_NEURAL_COMMANDS = ("generate", "rescore", "posteriors")
+_NEURAL_COMMANDS = ("generate", "rescore", "posteriors", "transcribe")
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
         # Nothing else multiplies matrices, and starting BLAS's threads takes longer than a decoding.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     # A scheduler's request to stop unwinds as Ctrl-C does, so that no draft is left behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -1,5 +1,7 @@
 """Finds the command that was asked for, runs it, and turns every expected failure into an exit status."""
 
+import errno
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -111,6 +113,7 @@ def _guarded(command: Command) -> Command:
 def _clean_exits() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             try:
                 yield
@@ -122,9 +125,10 @@ def _clean_exits() -> Iterator[None]:
     except KeyboardInterrupt:
         report_error("interrupted")
         sys.exit(INTERRUPTED)
-    except BrokenPipeError:
-        sys.exit(PIPE_CLOSED)
     except OSError as error:
+        # Windows calls a write to a closed pipe an invalid argument.
+        if error.errno == errno.EPIPE or (os.name, error.errno, error.filename) == ("nt", errno.EINVAL, None):
+            sys.exit(PIPE_CLOSED)
         report_error(f"{error.filename or 'cannot go on'}: {error.strerror or error}")
         sys.exit(1)
     except MemoryError:

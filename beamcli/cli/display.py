@@ -2,22 +2,23 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from beamcli.formats.output.terminal import safe
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
-_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
-_VISIBLE = {code: ascii(chr(code))[1:-1] for code in _CONTROLS}
 # Work that ends sooner than this never pays for importing rich.
 _SECONDS_BEFORE_BAR = 0.4
 _is_quiet = False
-
-
-def safe(text: str) -> str:
-    """Text that a terminal shows and cannot obey: control characters are spelled out."""
-    return text.translate(_VISIBLE).encode(errors="backslashreplace").decode()
+# The running command's warnings so far, for a report to repeat.
+warned: list[str] = []
 
 
 @contextmanager
@@ -25,6 +26,7 @@ def quietly(is_quiet: bool) -> Iterator[None]:
     """While it is quiet, only errors are shown."""
     global _is_quiet
     _is_quiet = is_quiet
+    warned.clear()
     try:
         yield
     finally:
@@ -37,6 +39,7 @@ def note(message: str) -> None:
 
 
 def warn(message: str) -> None:
+    warned.append(message)
     note(f"warning: {message}")
 
 
@@ -49,29 +52,41 @@ def _show(message: str) -> None:
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    """Yields the items, under a bar if standard error is a terminal and they take a while."""
-    remaining = iter(items)
-    if sys.stderr.isatty() and not _is_quiet:
-        started = time.monotonic()
-        for done, item in enumerate(remaining, 1):
+    """Yields the items under a `progress_bar`."""
+    with progress_bar(
+        description, len(items) if total is None and isinstance(items, Sized) else total
+    ) as advance:
+        for item in items:
             yield item
-            if time.monotonic() - started > _SECONDS_BEFORE_BAR:
-                known = len(items) if total is None and isinstance(items, Sized) else total
-                yield from _under_bar(remaining, description, done, known)
-    else:
-        yield from remaining
+            advance(1)
 
 
-def _under_bar(items: Iterator[T], description: str, done: int, total: int | None) -> Iterator[T]:
+@contextmanager
+def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Gives a function that adds to the work done. A bar shows on a terminal, once the work takes a while."""
+    if _is_quiet or not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    started, done = time.monotonic(), 0.0
+    show: Callable[..., None] | None = None
+
+    def advance(amount: float) -> None:
+        nonlocal done, show
+        done += amount
+        if show is None and time.monotonic() - started > _SECONDS_BEFORE_BAR:
+            bar = stack.enter_context(_bar())
+            show = partial(bar.update, bar.add_task(description, total=total, completed=int(done)))
+        if show:
+            show(completed=done)
+
+    with ExitStack() as stack:
+        yield advance
+
+
+def _bar() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     console = Console(stderr=True)
-    with Progress(
-        *columns, TimeRemainingColumn(), console=console, transient=True, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task(description, total=total, completed=done)
-        for item in items:
-            yield item
-            bar.advance(task)
+    return Progress(*columns, TimeRemainingColumn(), console=console, transient=True, redirect_stdout=False)

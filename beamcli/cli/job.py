@@ -1,56 +1,49 @@
-"""Opens a job for a command, and tells the user what deserves a word."""
+"""Shows a job in the terminal."""
 
-import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from beamcli.cli.display import warn
-from beamcli.core.errors import UsageError
-from beamcli.core.settings import Settings, unused_options
+from beamcli.cli.display import note, progress, report_error
 from beamcli.ctc.decoder import Decoder
-from beamcli.formats.output.atomic import PathLike
-from beamcli.formats.settings_file import resolve_settings
+from beamcli.formats.output.atomic import PathLike, is_standard_output
 from beamcli.jobs.files import InputFiles
-from beamcli.jobs.job import Job
-from beamcli.jobs.surroundings import settings_for
+from beamcli.jobs.job import Job, decoder_for
+from beamcli.jobs.output import Observer, Tally
 
+T = TypeVar("T")
 
-def open_job(
-    inputs: Sequence[Path],
-    options: dict[str, Any],
-    jobs: int | None = None,
-    lengths: Path | None = None,
-    shard: str | None = None,
-    output: PathLike | None = None,
-) -> Job:
-    """`output` is kept from being read as an input."""
-    files = InputFiles(inputs, _listed_paths() if Path("-") in inputs else (), output)
-    job = Job(files, _checked_settings(files, options), jobs, lengths, shard, options.get("config"))
-    for message in job.warnings:
-        warn(message)
-    return job
+open_job = Job
 
 
 def open_decoder(options: dict[str, Any], beside: Path | None = None) -> Decoder:
-    """A decoder that has seen no matrix, for a command whose input is not a batch of files."""
-    return Decoder(**vars(_checked_settings(InputFiles([beside]) if beside else None, options)))
+    return decoder_for(InputFiles(beside) if beside else None, options)
 
 
-def _checked_settings(files: InputFiles | None, options: dict[str, Any]) -> Settings:
-    settings, warnings = settings_for(files, options) if files else (resolve_settings(options), [])
-    if unused := unused_options(settings, [name for name in options if name != "config"]):
-        raise UsageError("\n".join(unused))
-    for message in warnings:
-        warn(message)
-    return settings
+class TerminalObserver(Observer):
+    """With no `verb` there is no bar, for a command that shows its own."""
 
+    def __init__(self, verb: str | None, output: PathLike | None):
+        # Lines that scroll by are their own progress, and a bar would garble them.
+        self._verb = None if is_standard_output(output) and sys.stdout.isatty() else verb
 
-def _listed_paths() -> list[str]:
-    """One a line, or ended by NUL as `find -print0` writes them."""
-    listing = sys.stdin.buffer.read().removeprefix(b"\xef\xbb\xbf")
-    if listing.startswith((b"\x93NUMPY", b"PK\x03\x04")):
-        raise UsageError("standard input holds an array, not a list of paths; `beamcli stream` reads arrays")
-    lines = listing.split(b"\0") if b"\0" in listing else map(bytes.strip, listing.splitlines())
-    return [os.fsdecode(line) for line in lines if line.strip()]
+    def progress(self, outcomes: Iterable[T], total: int | None) -> Iterable[T]:
+        return progress(outcomes, self._verb, total) if self._verb else outcomes
+
+    def failure(self, message: str) -> None:
+        report_error(message)
+
+    def note(self, message: str) -> None:
+        if sys.stderr.isatty():
+            note(message)
+
+    def conclude(self, tally: Tally) -> None:
+        """Leaves with status 1 if an input failed."""
+        total = tally.done + len(tally.failed)
+        if tally.kept is not None:
+            note(f"kept {tally.kept} of {total} from before")
+        if tally.failed and total > 1:
+            note(f"{len(tally.failed)} of {total} inputs failed")
+        if tally.failed:
+            sys.exit(1)

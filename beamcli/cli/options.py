@@ -66,6 +66,10 @@ Lengths = Annotated[
     Path | None,
     Option(help="A file with the true frame count of each padded matrix.", rich_help_panel=PANELS[INPUT]),
 ]
+Manifest = Annotated[
+    Path | None,
+    Option(help="JSON Lines with an id, and hotwords or a context for it.", rich_help_panel=PANELS[BIAS]),
+]
 Shard = Annotated[
     str | None,
     Option(help="Do part I of N, counting from 1 or from 0.", metavar="I/N", rich_help_panel=JOB_PANEL),
@@ -136,6 +140,9 @@ _SETTINGS = {
         "beta": _Setting(float, "Bonus for each word.", f"{defaults.BETA:g} with --lm, else 0"),
         "unk_weight": _Setting(
             float, "Weight of the cost of spelling a word that the model lacks.", defaults.UNK_WEIGHT
+        ),
+        "score_boundary": _Setting(
+            bool, "Score the start and end of the sentence.", "yes", "--score-boundary/--no-score-boundary"
         ),
         "lm_unit": _Setting(LmUnit, "What the model's entries are.", "auto"),
         "lm_engine": _Setting(LmEngine, "What reads the model.", "builtin"),

@@ -1,14 +1,17 @@
 """Typer reads a command's options from its signature. This is what every signature gets on the way there."""
 
 import inspect
+import os
+import re
 from collections.abc import Callable, Iterable
 from copy import copy
 from functools import wraps
+from glob import glob
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from typer import Option
+from typer import Context, Option
 from typer.models import OptionInfo
 
 from beamcli.cli.display import quietly
@@ -38,9 +41,15 @@ def declare(wrapper: Command, parameters: Iterable[inspect.Parameter]) -> Comman
 
 
 def with_conventions(command: Command) -> Command:
-    """Adds `--quiet`, words the help plainly, and refuses a second file for an option that takes one."""
-    parameters = [_tidied(each) for each in (*parameters_of(command), keyword("quiet", _Quiet, False))]
+    """Adds `--quiet`, words the help plainly, and refuses a second file for an option that takes one.
+
+    It also expands wildcards in lists of files, which Windows' shells leave to the program.
+    """
+    declared = [*parameters_of(command), keyword("quiet", _Quiet, False)]
+    contexts = [each for each in declared if each.annotation is Context]
+    parameters = [_tidied(each) for each in declared if each not in contexts]
     single = {each.name: each.default for each in parameters if _takes_one_file(each)}
+    lists = [each.name for each in parameters if _kind(each) == list[Path]]
 
     @wraps(command)
     def wrapper(quiet: bool, **values: Any) -> Any:
@@ -48,10 +57,20 @@ def with_conventions(command: Command) -> Command:
             values[name], *others = values[name] or [default]
             if others:
                 raise UsageError(f"{option_name(name)} is given {len(others) + 1} times; it takes one file")
+        for name in filter(values.get, lists):
+            values[name] = [match for path in values[name] for match in _expanded(path)]
         with quietly(quiet):
             return command(**values)
 
-    return declare(wrapper, (_repeatable(each) if each.name in single else each for each in parameters))
+    return declare(
+        wrapper, contexts + [_repeatable(each) if each.name in single else each for each in parameters]
+    )
+
+
+def _expanded(path: Path) -> list[Path]:
+    is_pattern = re.search(r"[*?]", str(path)) and not os.path.lexists(path)
+    matches = glob(str(path).replace("[", "[[]")) if is_pattern else []  # noqa: PTH207 (it may be absolute)
+    return [Path(match) for match in sorted(matches)] or [path]
 
 
 def _kind(parameter: inspect.Parameter) -> Any:

@@ -5,7 +5,8 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -32,12 +33,31 @@ class Root(NamedTuple):
     names: list[str]
 
 
+class FileKind(NamedTuple):
+    noun: str
+    suffixes: Collection[str]
+    is_one: Callable[[str], bool]  # asked of each file that is met in a folder
+
+
+def _holds_posteriors(path: str) -> bool:
+    # Transcripts that are token ids can look just like a matrix.
+    return is_posteriors(path) and not (path.endswith(".txt") and is_output(Path(path)))
+
+
+POSTERIORS = FileKind("posteriors", SUFFIXES, _holds_posteriors)
+
+
 class InputFiles:
-    """`listed` takes the place of the input `-`. An empty `output`, like standard output, is no input."""
+    """`-` stands for the paths on standard input. An empty `output`, like standard output, is no input."""
 
     def __init__(
-        self, inputs: Sequence[PathLike], listed: Iterable[str] = (), output: PathLike | None = None
+        self,
+        inputs: PathLike | Iterable[PathLike],
+        output: PathLike | None = None,
+        kind: FileKind = POSTERIORS,
     ):
+        names = list(map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+        self._kind = kind
         self.roots: list[Root] = []
         self._written: list[os.stat_result] = []
         with suppress(OSError):
@@ -45,15 +65,13 @@ class InputFiles:
         with suppress(OSError):
             if output is not None and not (status := os.stat(output)).st_size:
                 self._written.append(status)
-        given = [path for each in inputs for path in (listed if str(each) == "-" else [str(each)])]
+        given = [path for name in names for path in (_listed_paths() if name == "-" else [name])]
         for path in dict.fromkeys(given):
             self._add(path)
-        self.is_one_named_file = (
-            list(inputs) != [Path("-")] and len(self) == 1 and not self.roots[0].is_walked
-        )
+        self.is_one_named_file = names != ["-"] and len(self) == 1 and not self.roots[0].is_walked
         if not len(self):
-            where = ", ".join("standard input" if str(each) == "-" else str(each) for each in inputs)
-            raise InputError(f"no posteriors in {where}; expected matrices in {', '.join(SUFFIXES)} files")
+            where = ", ".join("standard input" if name == "-" else name for name in names)
+            raise InputError(f"no {kind.noun} in {where}; expected {', '.join(kind.suffixes)} files")
 
     def __len__(self) -> int:
         return sum(len(root.names) for root in self.roots)
@@ -63,7 +81,11 @@ class InputFiles:
 
     @cached_property
     def common_folder(self) -> str:
-        return os.path.commonpath({os.path.abspath(root.folder) for root in self.roots})
+        """Empty if the inputs lie on several drives."""
+        try:
+            return os.path.commonpath({os.path.abspath(root.folder) for root in self.roots})
+        except ValueError:
+            return ""
 
     def _add(self, path: str) -> None:
         try:
@@ -109,13 +131,20 @@ class InputFiles:
 
     def _is_input(self, entry: os.DirEntry[str]) -> bool:
         for written in self._written:
-            if entry.inode() == written.st_ino and os.path.samestat(entry.stat(), written):
+            # On Windows an entry's own `stat` names no device.
+            if entry.inode() == written.st_ino and os.path.samestat(os.lstat(entry), written):
                 return False
         # A broken link counts, so that it is reported; a pipe does not, since reading it might never end.
         is_file = (
             os.path.isfile(entry) or not os.path.exists(entry) if entry.is_symlink() else entry.is_file()
         )
-        if not (is_file and is_posteriors(entry.path)):
-            return False
-        # Transcripts that are token ids can look just like a matrix.
-        return not (entry.name.endswith(".txt") and is_output(Path(entry.path)))
+        return is_file and self._kind.is_one(entry.path)
+
+
+def _listed_paths() -> list[str]:
+    """One a line, or ended by NUL as `find -print0` writes them."""
+    listing = sys.stdin.buffer.read().removeprefix(b"\xef\xbb\xbf")
+    if listing.startswith((b"\x93NUMPY", b"PK\x03\x04")):
+        raise UsageError("standard input holds an array, not a list of paths; `beamcli stream` reads arrays")
+    lines = listing.split(b"\0") if b"\0" in listing else map(bytes.strip, listing.splitlines())
+    return [os.fsdecode(line) for line in lines if line.strip()]

@@ -1,93 +1,93 @@
-"""A batch of files, and the decoder fitted to them."""
+"""A batch of files of posteriors, and the decoder fitted to them."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from beamcli.core.errors import BeamError
+from beamcli.core.errors import BeamError, UsageError
 from beamcli.core.parallel import usable_cores
-from beamcli.core.settings import Settings
+from beamcli.core.settings import Settings, unused_options
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.atomic import PathLike
-from beamcli.formats.posteriors.files import list_entries, read_lengths, sample_arrays
-from beamcli.formats.settings_file import settings_paths
+from beamcli.formats.posteriors.files import Entry, list_entries, read_lengths, sample_arrays
+from beamcli.formats.settings_file import resolve_settings
+from beamcli.jobs.base import BaseJob, files_behind
 from beamcli.jobs.files import InputFiles
-from beamcli.jobs.utterances import Listing, Shard, Utterance
+from beamcli.jobs.surroundings import settings_for
+from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import Outcome, decode_utterances
 
-__all__ = ["Job", "Utterance"]
+__all__ = ["Job", "Utterance", "files_behind"]
 
 _SAMPLE_SIZE = 16
 _SAMPLE_BYTES = 16 << 20
+_INFERRED = ("blank", "word_marks", "scale", "layout")
 
 
-class Job:
+class Job(BaseJob):
+    """`options` are `Decoder`'s keywords. What they leave open is taken from beside the inputs."""
+
     def __init__(
         self,
-        files: InputFiles,
-        settings: Settings,
+        inputs: PathLike | Iterable[PathLike],
+        options: Mapping[str, Any],
         jobs: int | None = None,
-        lengths: Path | None = None,
+        lengths: PathLike | None = None,
         shard: str | None = None,
-        config: Path | None = None,
+        output: PathLike | None = None,
+        manifest: PathLike | None = None,
     ):
-        self.files, self.lengths, self._config = files, lengths, config
-        self.shard = Shard() if shard is None else Shard.parse(shard)
+        """`output` is kept from being read as an input."""
+        files = InputFiles(inputs, output)
         self.threads = jobs or usable_cores()
-        self.decoder = Decoder(**vars(settings))
-        reader = self.decoder.reader
+        self.decoder = decoder_for(files, options, manifest)
         try:
-            reader.fit(sample_of(files), one_model=True)
+            self.decoder.reader.fit(sample_of(files), one_model=True)
         except BeamError as error:
             others = " and the other inputs" if len(files) > 1 else ""
             raise type(error)(f"{next(iter(files)).path}{others}: {error}") from None
-        known_lengths = read_lengths(lengths) if lengths else None
-        self._listing = Listing(files, lambda path: list_entries(path, reader, known_lengths))
+        self.lengths = Path(lengths) if lengths else None
+        self._lengths = read_lengths(self.lengths) if self.lengths else None
+        given = {name: getattr(self.decoder.settings, name) for name in _INFERRED}
+        settings = replace(self.decoder.resolved, **given)
+        super().__init__(files, settings, shard, manifest, (lengths, options.get("config")))
 
-    def __len__(self) -> int:
-        """The utterances in this shard. In a job of many files, a .npy batch counts as one."""
-        return len(range(self.shard.number - 1, self.total, self.shard.of))
+    def entries(self, path: str) -> Iterable[Entry]:
+        return list_entries(path, self.decoder.reader, self._lengths)
 
-    @property
-    def total(self) -> int:
-        return self._listing.total
+    def outcomes(self, utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, Outcome]]:
+        return decode_utterances(self.decoder, utterances, self.threads, len(self))
 
-    @property
-    def is_one_matrix(self) -> bool:
-        return self.files.is_one_named_file and self.total == 1
+    def options(self) -> dict[str, Any]:
+        return {"--lengths": self.lengths}
 
-    @property
-    def warnings(self) -> list[str]:
-        id = self._listing.collision
-        return (
-            [f"the id {id!r} occurs more than once, so the files concerned add their paths to ids"]
-            if id
-            else []
-        )
-
-    @property
-    def sources(self) -> Iterator[PathLike]:
-        """Every file that the job reads, and that no output may therefore replace."""
-        named = files_behind(self.decoder.settings, self.lengths, self._config, Path("/dev/stdin"))
-        return chain(named, (file.path for file in self.files))
-
-    def utterances(self) -> Iterator[Utterance]:
-        return self._listing.utterances(self.shard)
-
-    def ids(self) -> list[str]:
-        return [utterance.id for utterance in self.utterances()]
+    def inferred(self) -> object:
+        return self.decoder.vocabulary, self.decoder.resolved.layout
 
     def decode(self, decoder: Decoder | None = None) -> Iterator[tuple[str, Outcome]]:
         outcomes = decode_utterances(decoder or self.decoder, self.utterances(), self.threads, len(self))
         return ((utterance.id, outcome) for utterance, outcome in outcomes)
 
 
-def files_behind(settings: Settings, *others: Path | None) -> list[Path]:
-    """The files that the settings name, a processor folder's own among them, and the others."""
-    named = filter(None, [*settings_paths(settings).values(), *others])
-    return [file for path in named for file in (path.glob("*.json") if path.is_dir() else [path])]
+def decoder_for(
+    files: InputFiles | None, options: Mapping[str, Any], manifest: PathLike | None = None
+) -> Decoder:
+    """A decoder that has seen no matrix. An option that would have no effect is refused."""
+    settings = settings_for(files, options) if files else resolve_settings(options)
+    refuse_unused(settings, options, manifest)
+    return Decoder(**vars(settings))
+
+
+def refuse_unused(settings: Settings, options: Iterable[str], manifest: PathLike | None = None) -> None:
+    # A manifest may bring the hotwords that a bonus is for.
+    exempt = ("config", "hotword_bonus") if manifest else ("config",)
+    if unused := unused_options(settings, [name for name in options if name not in exempt]):
+        raise UsageError("\n".join(unused))
+    if manifest and settings.decoder in ("greedy", "beam"):
+        raise UsageError(f"--manifest has no effect with --decoder {settings.decoder}; use --decoder prefix")
 
 
 def sample_of(files: InputFiles) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ checksum. A key changes with its input file, so a changed file is simply not fou
 """
 
 import json
+import os
 import time
 import zlib
 from array import array
@@ -17,11 +18,12 @@ from typing import Any
 import numpy as np
 
 from beamcli.core.errors import UsageError
-from beamcli.formats.output.atomic import companion
-from beamcli.runtime.cache import cache_folder, digest, file_stamp
+from beamcli.formats.output.atomic import PathLike, companion
+from beamcli.runtime.cache import cache_folder, digest
 
 _CHECKSUM, _KEY = slice(0, 8), slice(9, 25)
 _SECONDS_AT_RISK = 0.05
+_STAMPED_BYTES = 8192
 
 
 class Journal:
@@ -124,6 +126,20 @@ class Journal:
         return True
 
 
+def content_stamp(path: PathLike) -> tuple[int, ...] | None:
+    """Changes when a file is written, and not when it is moved or its permissions change.
+
+    Some tools give every file the same time, so a part of the content counts too.
+    """
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path would cost as much again)
+            status = os.fstat(file.fileno())
+            file.seek(max(0, (status.st_size - _STAMPED_BYTES) // 2))
+            return status.st_size, status.st_mtime_ns, zlib.crc32(file.read(_STAMPED_BYTES))
+    except (OSError, ValueError):
+        return None
+
+
 def is_output(path: Path) -> bool:
     """Whether a job is known to have written this file."""
     return companion(path.resolve(), "resume").is_file() or bool(_receipt_for(path.resolve()))
@@ -135,7 +151,7 @@ def _receipt_path(output: Path) -> Path:
 
 
 def _stamp_line(output: Path) -> bytes:
-    return digest(file_stamp(output)).encode() + b"\n"
+    return digest(content_stamp(output)).encode() + b"\n"
 
 
 def _receipt_for(output: Path) -> bytes:

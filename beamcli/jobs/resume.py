@@ -1,34 +1,31 @@
 """Runs a job through its journal, so that finished work outlives the process."""
 
-import hashlib
 from array import array
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 from beamcli.core.settings import option_name
 from beamcli.core.version import __version__
 from beamcli.formats.settings_file import settings_paths, settings_to_dict
-from beamcli.jobs.job import Job
-from beamcli.jobs.journal import Journal
+from beamcli.jobs.base import BaseJob
+from beamcli.jobs.journal import Journal, content_stamp
 from beamcli.jobs.utterances import Utterance
-from beamcli.jobs.workers import Outcome, decode_utterances
-from beamcli.runtime.cache import digest, file_stamp
+from beamcli.jobs.workers import Outcome
+from beamcli.runtime.cache import digest
 
-_INFERRED = ("blank", "word_marks", "scale", "layout")
 _LARGEST_FILE_READ = 1 << 20
 
 
 class Resumable:
     """`decode` what is missing, `keep` each result, then write all that is `finished`."""
 
-    def __init__(self, job: Job, output: Path, writing: dict[str, Any], resume: bool):
+    def __init__(self, job: BaseJob, output: Path, writing: dict[str, Any], resume: bool):
         self._job = job
         self._journal = Journal(output, _describe(job) | writing, resume)
-        # Mending a file can change what is inferred. That is no reason to refuse, only to redo.
-        self._reading = digest([job.decoder.vocabulary, job.decoder.resolved.layout])
+        self._reading = digest(job.inferred())
         self._keys = array("Q")
         self._waiting: deque[int] = deque()
         self._current = 0
@@ -42,8 +39,8 @@ class Resumable:
 
     def decode(self) -> Iterator[tuple[str, Outcome | None]]:
         """Yields once for each utterance: None for one that was finished before, so that progress adds up."""
-        job, counted = self._job, 0
-        for utterance, outcome in decode_utterances(job.decoder, self._missing(), job.threads, len(job)):
+        counted = 0
+        for utterance, outcome in self._job.outcomes(self._missing()):
             self._current = self._waiting.popleft()
             yield utterance.id, outcome
             yield from (("", None) for _ in range(counted, self.reused))
@@ -61,9 +58,17 @@ class Resumable:
         self._journal.retire()
 
     def _missing(self) -> Iterator[Utterance]:
+        stamp = lru_cache(1)(content_stamp)  # once for all the members of an archive
         for utterance in self._job.utterances():
             # Stamped before loading, so that a file which changes meanwhile is redone next time.
-            key = int(digest([self._reading, utterance.id, _stamp(utterance.path)])[:16], 16)
+            marks = [
+                self._reading,
+                utterance.id,
+                stamp(utterance.path),
+                utterance.hotwords,
+                utterance.context,
+            ]
+            key = int(digest(marks)[:16], 16)
             self._keys.append(key)
             if self._journal.had(key):
                 self.reused += 1
@@ -72,28 +77,18 @@ class Resumable:
                 yield utterance
 
 
-def _stamp(path: str) -> tuple[int, ...] | None:
-    try:
-        return file_stamp(Path(path))
-    except OSError:
-        return None
-
-
-def _describe(job: Job) -> dict[str, Any]:
+def _describe(job: BaseJob) -> dict[str, Any]:
     """All that shapes the output, under the names that a refusal should use."""
-    given = {name: getattr(job.decoder.settings, name) for name in _INFERRED}
-    settings = replace(job.decoder.resolved, **given)
-    values = settings_to_dict(settings) | {"shard": str(job.shard)}
-    files = settings_paths(settings) | ({"lengths": job.lengths} if job.lengths else {})
-    values |= {name: f"{path.name} [{_fingerprint(path)}]" for name, path in files.items()}
-    return {option_name(name): value for name, value in values.items()} | {"the release": __version__}
+    settings = settings_to_dict(job.settings) | settings_paths(job.settings) | {"shard": str(job.shard)}
+    values = {option_name(name): value for name, value in settings.items()} | job.options()
+    files = {
+        name: f"{path.name} [{_fingerprint(path)}]" for name, path in values.items() if isinstance(path, Path)
+    }
+    return values | files | {"the release": __version__}
 
 
 def _fingerprint(path: Path) -> str:
     """By content where that is quick, so that saving a file again unchanged is no change."""
     if not path.is_file():
         return digest([_fingerprint(member) for member in sorted(path.glob("*.json"))])[:8]
-    status = path.stat()
-    if status.st_size > _LARGEST_FILE_READ:
-        return digest([status.st_size, status.st_mtime_ns])[:8]
-    return hashlib.blake2b(path.read_bytes(), digest_size=4).hexdigest()
+    return digest(content_stamp(path) if path.stat().st_size > _LARGEST_FILE_READ else path.read_bytes())[:8]

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -18,22 +19,22 @@ DESCRIPTION_FILE = "posteriors.toml"
 _DESCRIBED = ("vocab", "blank", "word_marks", "scale", "layout", "frame_seconds")
 
 
-def settings_for(files: InputFiles, options: Mapping[str, Any]) -> tuple[Settings, list[str]]:
-    """The options, with what they leave open taken from beside the inputs; and any warnings."""
+def settings_for(files: InputFiles, options: Mapping[str, Any]) -> Settings:
+    """The options, with what they leave open taken from beside the inputs."""
     given, unset = resolve_settings(options), Settings()
     facts = dict(_facts_by_folder(files, wants_vocabulary="vocab" not in options))
     left_open = [n for n in _DESCRIBED if n not in options and getattr(given, n) == getattr(unset, n)]
-    warnings = []
     if given.vocab is not None and "word_marks" in left_open:
         left_open.remove("word_marks")  # it describes a vocabulary that is not being used
     if given.vocab is not None and "vocab" not in options:
         beside = filter(None, (each.get("vocab") for each in facts.values()))
         if other := next(filter(_differs_from(given.vocab), beside), None):
-            warnings.append(
-                f"the settings file's vocabulary is used, but a different one lies beside the input: {other}"
+            warnings.warn(
+                f"the settings file's vocabulary is used, but a different one lies beside the input: {other}",
+                stacklevel=2,
             )
     found = {name: value for name in left_open if (value := _agreed(name, facts)) is not None}
-    return replace(given, **found), warnings
+    return replace(given, **found)
 
 
 def _facts_by_folder(files: InputFiles, wants_vocabulary: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -63,7 +64,7 @@ def _facts_by_folder(files: InputFiles, wants_vocabulary: bool) -> Iterator[tupl
 
     for root in files.roots:
         base = Path(os.path.abspath(root.folder))  # noqa: PTH100 (resolving would follow links away)
-        top = base if root.is_walked else Path(files.common_folder)
+        top = base if root.is_walked else Path(files.common_folder or base.anchor)
         for below in dict.fromkeys(name.rpartition("/")[0] for name in root.names):
             yield base / below, nearest(base / below, top, root.is_walked)
 

@@ -8,7 +8,7 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class Utterance(NamedTuple):
     load: Callable[[], np.ndarray]  # the raw matrix
     path: str = ""
     key: str | None = None
+    # From a manifest, with the job's own included. None leaves the job's own.
+    hotwords: tuple[Any, ...] | None = None
+    context: str | None = None
 
     @property
     def place(self) -> str:
@@ -53,7 +56,7 @@ class Shard(NamedTuple):
         return f"{self.number}/{self.of}"
 
 
-class Listing:
+class UtteranceIndex:
     """An id is an archive's key, or a file's path below its root without the suffix.
 
     Where ids would collide, each file concerned takes a longer name as its id, or as its keys' prefix.
@@ -89,6 +92,10 @@ class Listing:
             for number, entry in enumerate(self._kept or self._list_entries(path)):
                 if mine[number % len(mine)]:
                     yield Utterance(self._id(index, file, entry.key), entry.load, path, entry.key)
+
+    def ids(self) -> Iterator[str]:
+        """Those of every shard. A batch in a file that has not been opened gives the prefix of its ids."""
+        return (id for _, id in self._planned_ids())
 
     def _id(self, index: int, file: InputFile, key: str | None) -> str:
         retries = self._retries.get(index, 0)

@@ -117,7 +117,9 @@ def test_no_input_is_overwritten(folder, name):
     (folder / "s.toml").write_text('hotwords = "words.txt"')
     (folder / "link.txt").symlink_to("a.npy")
     before = (folder / name).read_bytes()
-    status, _, err = beamcli("decode", folder, "--config", folder / "s.toml", "-o", folder / name)
+    status, _, err = beamcli(
+        "decode", folder, "--config", folder / "s.toml", "--format", "text", "-o", folder / name
+    )
     assert status == 2 and "would overwrite the input" in err
     assert (folder / name).read_bytes() == before
 

@@ -14,6 +14,7 @@ from beamcli.core.errors import BeamError, UsageError
 PathLike = str | os.PathLike[str]
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
+_PEEKED_BYTES = 4096
 
 
 def is_standard_output(path: PathLike | None) -> bool:
@@ -36,25 +37,25 @@ def companion(path: Path, suffix: str) -> Path:
     return path.with_name(f".{name}.{suffix}")
 
 
-def refuse_overwriting(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
-    if not Path(path).is_file():
-        return
-    target = Path(path).stat()
-    for source in filter(None, inputs):
-        with suppress(OSError):
-            if os.path.samestat(target, os.stat(source)):  # noqa: PTH116
-                raise UsageError(f"writing {path} would overwrite the input {source}; choose another name")
+def refuse_overwriting(path: PathLike | None, inputs: Iterable[PathLike | None]) -> None:
+    """For an output of transcripts or figures, before the work is done."""
+    if path is not None and is_replaceable(path):
+        _refuse_input(path, inputs)
+        _refuse_other_kind(Path(path), None)
 
 
 @contextmanager
 def atomic_output(path: PathLike | None, inputs: Iterable[PathLike | None] = ()) -> Iterator[TextIO]:
-    """A text stream whose content takes the name `path` only if the block ends without an error."""
+    """A text stream whose content takes the name `path` only if the block ends without an error.
+
+    Posteriors, audio and models are replaced only by their own kind.
+    """
     if path is None or is_standard_output(path):
         yield sys.stdout
         sys.stdout.flush()
         return
-    refuse_overwriting(path, inputs)
-    if Path(path).is_dir() or os.fspath(path).endswith("/"):
+    _refuse_input(path, inputs)
+    if Path(path).is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise UsageError(f"{path} is a folder; expected the name of a file to write")
     try:
         with _draft(Path(path)) if is_replaceable(path) else _open(Path(path), "a") as stream:
@@ -76,6 +77,40 @@ def remove_drafts(path: Path) -> None:
                 Path(entry).unlink(missing_ok=True)
 
 
+def _refuse_input(path: PathLike, inputs: Iterable[PathLike | None]) -> None:
+    if not Path(path).is_file():
+        return
+    target = Path(path).stat()
+    for source in filter(None, inputs):
+        with suppress(OSError):
+            if os.path.samestat(target, os.stat(source)):  # noqa: PTH116
+                raise UsageError(f"writing {path} would overwrite the input {source}; choose another name")
+
+
+def _refuse_other_kind(target: Path, written: str | None) -> None:
+    """`-o *.npy` makes an output of the first matrix, which is then no input."""
+    if (kind := _precious_kind(target)) and kind != written:
+        raise UsageError(f"{target} holds {kind}, and writing it would lose that; choose another name")
+
+
+def _precious_kind(path: Path) -> str | None:
+    from beamcli.formats.posteriors.files import is_posteriors
+
+    try:
+        with path.open("rb") as file:
+            start = file.read(_PEEKED_BYTES)
+    except OSError:
+        return None
+    if start.startswith((b"\x93NUMPY", b"PK\x03\x04")):
+        return "arrays"
+    if b"\0" in start:
+        return "audio, a model or other binary data"
+    if re.search(rb"\\data\\\s+ngram", start):
+        return "a language model"
+    # Transcripts that are token ids look like a matrix too, but have no fractions.
+    return "posteriors" if re.search(rb"\d[.,e]-?\d", start) and is_posteriors(path) else None
+
+
 def _open(path: Path, mode: str) -> TextIO:
     return path.open(mode, encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[return-value]
 
@@ -94,6 +129,8 @@ def _draft(path: Path) -> Iterator[TextIO]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+        if target.exists():
+            _refuse_other_kind(target, _precious_kind(draft))
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -9,20 +9,32 @@ from typing import Literal, NamedTuple
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Result, Word
-from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable
+from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable, refuse_overwriting
+from beamcli.formats.output.terminal import safe_lines
 
-FormatName = Literal["text", "jsonl", "tsv", "ctm", "srt", "vtt"]
+FormatName = Literal["text", "jsonl", "csv", "trn", "tsv", "ctm", "srt", "vtt"]
 
 _SUFFIXES: dict[str, FormatName] = {
     ".txt": "text",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".json": "jsonl",
+    ".csv": "csv",
+    ".trn": "trn",
     ".tsv": "tsv",
     ".ctm": "ctm",
     ".srt": "srt",
     ".vtt": "vtt",
 }
+# Names that promise a format which is not written here.
+_FOREIGN_SUFFIXES = (
+    r"(?i)\.(npy|npz|ark|scp|pt|pkl|h5|parquet|wav|flac|mp3|m4a|arpa|bin|gz|bz2|xz|zst|zip"
+    r"|html?|xml|ya?ml|toml|xlsx?|ods|docx?|odt|rtf|pdf|stm|rttm|textgrid|eaf|ass|ssa|sub|lrc|ttml)"
+)
+_UNFIT_FOR_A_NAME = r"^\.|[%/\\:\x00-\x1f]"
+if os.name == "nt":
+    _UNFIT_FOR_A_NAME += r'|[<>"|?*]|[. ]$|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$)).'
+_LONGEST_NAME = 255
 _BREAKS_A_FIELD = re.compile(r"[\s\x00-\x1f\x7f-\x9f]")
 
 
@@ -36,7 +48,13 @@ class Format(NamedTuple):
 
 def format_for(output: PathLike | None) -> FormatName | None:
     """The format that a file's name promises."""
-    return _SUFFIXES.get(Path(output or "").suffix.lower())
+    suffix = Path(output or "").suffix
+    if re.fullmatch(_FOREIGN_SUFFIXES, suffix):
+        raise UsageError(
+            f"{output} is named as a {suffix} file, and transcripts are not written as that;"
+            f" end the name with one of {', '.join(_SUFFIXES)}"
+        )
+    return _SUFFIXES.get(suffix.lower())
 
 
 def plain_id(id: str) -> str:
@@ -70,14 +88,23 @@ def open_writer(
     """Gives a function that takes an id and its rendered text."""
     header = FORMATS[name].header
     if not as_folder:
-        with atomic_output(output, inputs) as stream:
+        refuse_overwriting(output, inputs)
+        with atomic_output(output) as stream:
             stream.write(header)
-            yield lambda _, text: stream.write(text)
+            shown = safe_lines if stream.isatty() else str
+            yield lambda _, text: stream.write(shown(text))
         return
     at_risk = [path for path in inputs if os.fspath(path).lower().endswith(f".{name}")]
+    written: dict[str, str] = {}
 
     def write(id: str, text: str) -> None:
-        with atomic_output(Path(output or "", f"{_relative_path(id)}.{name}"), at_risk) as stream:
+        path = Path(output or "", f"{_relative_path(id)}.{name}")
+        twin = written.setdefault(str(path).casefold(), str(path))
+        if any(len(os.fsencode(part)) > _LONGEST_NAME for part in path.parts):
+            raise InputError(f"the id {id!r} is too long to name a file")
+        if twin != str(path) and path.exists() and path.samefile(twin):
+            raise InputError(f"{path} and {twin} are one file on this disk; rename one of the inputs")
+        with atomic_output(path, at_risk) as stream:
             stream.write(header + text)
 
     yield write
@@ -88,8 +115,7 @@ def _relative_path(id: str) -> str:
     parts = id.split("/")
     if any(part in ("", ".", "..") for part in parts):
         parts = [id]
-    unsafe = r"^\.|[%/\\:\x00-\x1f]"
-    return "/".join(re.sub(unsafe, lambda found: f"%{ord(found[0]):02X}", part) for part in parts)
+    return "/".join(re.sub(_UNFIT_FOR_A_NAME, lambda found: f"%{ord(found[0]):02X}", part) for part in parts)
 
 
 def _one_line(text: str) -> str:
@@ -110,11 +136,19 @@ def _jsonl(id: str, result: Result) -> str:
     return result_line(id, result)
 
 
-def _cell(text: str) -> str:
+def _cell(text: str, quoted_for: str = '"') -> str:
     text = " ".join(text.split())
     if text.startswith(("=", "+", "-", "@")):
         text = "'" + text  # a spreadsheet would run it as a formula
-    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in quoted_for) else text
+
+
+def _csv(id: str, result: Result) -> str:
+    return ",".join(_cell(text, quoted_for='",') for text in (id, result.text)) + "\n"
+
+
+def _trn(id: str, result: Result) -> str:
+    return f"{_one_line(result.text)} ({plain_id(id)})\n"
 
 
 def _tsv(id: str, result: Result) -> str:
@@ -149,6 +183,8 @@ def _vtt(_: str, result: Result) -> str:
 FORMATS: dict[FormatName, Format] = {
     "text": Format(_text),
     "jsonl": Format(_jsonl),
+    "csv": Format(_csv, "id,text\n"),
+    "trn": Format(_trn),
     "tsv": Format(_tsv, "id\tword\tstart\tend\tconfidence\n", needs_times=True),
     "ctm": Format(_ctm, needs_times=True, needs_seconds=True),
     "srt": Format(_srt, needs_times=True, needs_seconds=True, file_per_input=True),
