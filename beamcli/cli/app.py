@@ -7,13 +7,13 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from beamcli.cli.display import report_error, warn
 from beamcli.cli.signatures import Command, with_conventions
+from beamcli.cli.typer_classes import PlainCommand, PlainGroup
 from beamcli.core.errors import BeamError, name_flags
 from beamcli.core.version import __version__
 
@@ -35,23 +35,6 @@ COMMANDS = {
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
-class _PlainHelp:
-    """Switches and arguments are listed without their Python types, such as <bool>."""
-
-    def get_params(self, ctx: Any) -> Any:
-        parameters = super().get_params(ctx)  # type: ignore[misc]
-        for parameter in parameters:
-            if getattr(parameter, "is_flag", True):
-                parameter.display_type_rich = lambda ctx: None
-        return parameters
-
-
-class _Command(_PlainHelp, TyperCommand): ...
-
-
-class _Group(_PlainHelp, TyperGroup): ...
-
-
 def run(words: Sequence[str]) -> int:
     """Runs one command line and returns its exit status."""
     name_flags(True)
@@ -68,7 +51,7 @@ def run(words: Sequence[str]) -> int:
 
 def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
-        cls=_Group,
+        cls=PlainGroup,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode="rich",
@@ -89,11 +72,11 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     for name in names:
         module = import_module("beamcli.cli.commands." + {"eval": "evaluate"}.get(name, name))
         if hasattr(module, "command"):
-            app.command(name, cls=_Command, rich_help_panel=COMMANDS[name])(_guarded(module.command))
+            app.command(name, cls=PlainCommand, rich_help_panel=COMMANDS[name])(_guarded(module.command))
             continue
-        group = typer.Typer(cls=_Group, help=module.app.info.help, no_args_is_help=True)
+        group = typer.Typer(cls=PlainGroup, help=module.app.info.help, no_args_is_help=True)
         for member in module.app.registered_commands:
-            group.command(member.name, cls=_Command)(_guarded(member.callback))
+            group.command(member.name, cls=PlainCommand)(_guarded(member.callback))
         app.add_typer(group, name=name, rich_help_panel=COMMANDS[name])
     return app
 

@@ -3,7 +3,7 @@
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import wraps
 from glob import glob
@@ -11,7 +11,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from typer import Context, Option
+from typer import Option
 from typer.models import OptionInfo
 
 from beamcli.cli.display import quietly
@@ -45,43 +45,50 @@ def with_conventions(command: Command) -> Command:
 
     It also expands wildcards in lists of files, which Windows' shells leave to the program.
     """
-    declared = [*parameters_of(command), keyword("quiet", _Quiet, False)]
-    contexts = [each for each in declared if each.annotation is Context]
-    parameters = [_tidied(each) for each in declared if each not in contexts]
-    single = {each.name: each.default for each in parameters if _takes_one_file(each)}
-    lists = [each.name for each in parameters if _kind(each) == list[Path]]
+    parameters = [*parameters_of(command), keyword("quiet", _Quiet, False)]
+    files = [each for each in parameters if _names_files(each)]
 
     @wraps(command)
     def wrapper(quiet: bool, **values: Any) -> Any:
-        for name, default in single.items():
-            values[name], *others = values[name] or [default]
-            if others:
-                raise UsageError(f"{option_name(name)} is given {len(others) + 1} times; it takes one file")
-        for name in filter(values.get, lists):
-            values[name] = [match for path in values[name] for match in _expanded(path)]
+        for each in files:
+            values[each.name] = _files(each, values[each.name]) if values[each.name] else each.default
         with quietly(quiet):
             return command(**values)
 
-    return declare(
-        wrapper, contexts + [_repeatable(each) if each.name in single else each for each in parameters]
-    )
+    return declare(wrapper, map(_as_shown_to_typer, parameters))
 
 
-def _expanded(path: Path) -> list[Path]:
-    is_pattern = re.search(r"[*?]", str(path)) and not os.path.lexists(path)
-    matches = glob(str(path).replace("[", "[[]")) if is_pattern else []  # noqa: PTH207 (it may be absolute)
-    return [Path(match) for match in sorted(matches)] or [path]
-
-
-def _kind(parameter: inspect.Parameter) -> Any:
-    kind = get_args(parameter.annotation)[0]
+def kind_of(parameter: inspect.Parameter) -> Any:
+    """Its type, without its option and without None."""
+    kind = get_args(parameter.annotation)[0] if get_origin(parameter.annotation) is Annotated else None
     return get_args(kind)[0] if get_origin(kind) in (Union, UnionType) else kind
 
 
-def _tidied(parameter: inspect.Parameter) -> inspect.Parameter:
+def _names_files(parameter: inspect.Parameter) -> bool:
+    kind = kind_of(parameter)
+    return kind in (Path, list[Path]) or (kind is str and get_args(parameter.annotation)[1].metavar == "PATH")
+
+
+def _files(parameter: inspect.Parameter, typed: str | Sequence[str]) -> Any:
+    kind, words = kind_of(parameter), [typed] if isinstance(typed, str) else typed
+    if kind == list[Path]:
+        return [match for word in words for match in _expanded(word)]
+    if len(words) > 1:
+        raise UsageError(f"{option_name(parameter.name)} is given {len(words)} times; it takes one file")
+    return kind(words[0])
+
+
+def _expanded(word: str) -> list[Path]:
+    is_pattern = re.search(r"[*?]", word) and not os.path.lexists(word)
+    matches = glob(word.replace("[", "[[]")) if is_pattern else []  # noqa: PTH207 (it may be absolute)
+    return list(map(Path, sorted(matches) or [word]))
+
+
+def _as_shown_to_typer(parameter: inspect.Parameter) -> inspect.Parameter:
+    if (kind := kind_of(parameter)) is None:  # Typer's context
+        return parameter
     annotation, shared = get_args(parameter.annotation)
-    info, kind = copy(shared), _kind(parameter)
-    item = get_args(kind)[0] if get_origin(kind) is list else kind
+    info, item = copy(shared), get_args(kind)[0] if get_origin(kind) is list else kind
     if get_origin(item) is Literal:
         # In a column of their own, the choices would squeeze every other option's help.
         info.help, info.metavar = f"{info.help} One of: {', '.join(get_args(item))}.", "NAME"
@@ -90,18 +97,8 @@ def _tidied(parameter: inspect.Parameter) -> inspect.Parameter:
         info.default = option_name(parameter.name)  # with no --no-X beside it
     if not isinstance(info.show_default, bool):
         info.help, info.show_default = f"{info.help} [dim]\\[default: {info.show_default}][/]", False
-    info.readable = False  # one unreadable file must not stop the others
+    if _names_files(parameter):
+        # Of an option that is not a list, Typer would keep the last value in silence.
+        annotation = list[str] | None if isinstance(info, OptionInfo) or kind == list[Path] else str | None
+        parameter = parameter if parameter.default is parameter.empty else parameter.replace(default=None)
     return parameter.replace(annotation=Annotated[annotation, info])
-
-
-def _takes_one_file(parameter: inspect.Parameter) -> bool:
-    info = get_args(parameter.annotation)[1]
-    names_file = _kind(parameter) is Path or (_kind(parameter) is str and info.metavar == "PATH")
-    return names_file and isinstance(info, OptionInfo)
-
-
-def _repeatable(parameter: inspect.Parameter) -> inspect.Parameter:
-    """Of an option that is not a list, Typer keeps the last value in silence."""
-    annotation = Annotated[list[_kind(parameter)] | None, get_args(parameter.annotation)[1]]  # type: ignore[misc, valid-type]
-    default = parameter.empty if parameter.default is parameter.empty else None
-    return parameter.replace(annotation=annotation, default=default)

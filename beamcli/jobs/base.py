@@ -68,8 +68,9 @@ class BaseJob(ABC):
 
     @property
     def is_one_matrix(self) -> bool:
-        """Whether one file was named, and it holds one utterance."""
-        return self.files.is_one_named_file and self.total == 1 and not self._is_sharded
+        """Whether one file was named, and it holds one utterance. Kaldi's tables always go by their keys."""
+        is_table = next(iter(self.files)).name.lower().endswith((".ark", ".scp"))
+        return self.files.is_one_named_file and self.total == 1 and not (self._is_sharded or is_table)
 
     @property
     def sources(self) -> Iterator[PathLike]:

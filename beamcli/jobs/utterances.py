@@ -14,12 +14,11 @@ import numpy as np
 
 from beamcli.core.errors import UsageError
 from beamcli.formats.output.writers import plain_id
-from beamcli.formats.posteriors.files import Entry
+from beamcli.formats.posteriors.files import ARCHIVES, Entry
 from beamcli.jobs.files import InputFile, InputFiles
 
 # In a larger job only archives are opened beforehand, or every shard would have to open every file.
 _FEW_FILES = 64
-_ARCHIVES = (".npz", ".json")
 _UNNAMED: Sequence[str | None] = (None,)
 
 
@@ -72,7 +71,7 @@ class UtteranceIndex:
         folders = {file.name.rpartition("/")[0] for file in files}
         few = len(files) <= _FEW_FILES
         for index, file in enumerate(files):
-            if few or file.name.lower().endswith(_ARCHIVES) or file.name.rpartition(".")[0] in folders:
+            if few or file.name.lower().endswith(ARCHIVES) or file.name.rpartition(".")[0] in folders:
                 entries = list(list_entries(file.path))
                 self._kept = entries if self._is_alone else []
                 if (keys := [entry.key for entry in entries]) != [None]:

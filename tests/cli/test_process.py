@@ -117,4 +117,4 @@ def test_decoding_imports_nothing_slow(folder, monkeypatch):
     out, err = start("decode", folder / "u0001.npy").communicate()
     imported = {line.split("|")[-1].strip() for line in err.decode().splitlines()}
     assert out == b"B OK\n" and "numpy" in imported
-    assert not imported & {"rich", "numba", "jiwer", "torch", "tomlkit"}
+    assert not imported & {"pydantic", "rich", "numba", "jiwer", "torch", "tomlkit"}
