@@ -5,6 +5,7 @@ import pytest
 from beamcli.cli.app import COMMANDS
 from beamcli.core.version import __version__
 from tests.cli.running import beamcli
+from tests.jobs.spoken import write_folder
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -25,3 +26,34 @@ def test_mistakes_are_wrong_usage(words):
 
 def test_version():
     assert beamcli("--version") == (0, f"beamcli {__version__}\n", "")
+
+
+@pytest.mark.parametrize("flag", ["--vocab", "--config", "--grammar", "--context", "--manifest", "--output"])
+def test_a_second_file_is_never_dropped_in_silence(sample, flag):
+    status, _, err = beamcli("decode", sample / "posteriors.npy", flag, "one", flag, "two")
+    assert status == 2 and f"{flag} is given 2 times" in err
+
+
+def test_quiet_leaves_only_errors(tmp_path):
+    folder = write_folder(tmp_path, {"a.npy": "HI", "a.csv": "HO"})
+    words = ["decode", folder, folder / "absent.npy"]
+    assert len(beamcli(*words).err.splitlines()) == 3
+    assert [line.split(": ")[1] for line in beamcli(*words, "--quiet").err.splitlines()] == ["error"]
+
+
+def test_wildcards_are_expanded_in_inputs_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_folder(tmp_path / "[x]", {"b.npy": "HO", "a.npy": "HI"}))
+    assert beamcli("decode", tmp_path / "[x]/*.npy", "--regex", ".*") == (0, "a HI\nb HO\n", "")
+    assert "*.npz" in beamcli("decode", "*.npz").err
+
+
+def test_the_shell_completes_commands_options_and_choices(monkeypatch):
+    monkeypatch.setenv("_BEAMCLI_COMPLETE", "complete_bash")
+    for line, expected in {
+        "dec": "decode",
+        "decode --beam-w": "--beam-width",
+        "decode --format j": "jsonl",
+    }.items():
+        monkeypatch.setenv("COMP_WORDS", f"beamcli {line}")
+        monkeypatch.setenv("COMP_CWORD", str(len(line.split())))
+        assert beamcli().out.split() == [expected]

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import time
 
@@ -97,3 +98,16 @@ def test_a_job_killed_at_random_moments_gives_the_same_bytes(tmp_path):
 def test_resuming_needs_a_file(job):
     assert beamcli("decode", job[0], "--resume").status == 2
     assert beamcli("decode", job[0], "--resume", "-o", "/dev/null").status == 2
+
+
+def test_work_is_kept_unless_the_content_may_have_changed(job):
+    folder, output, expected = job
+    beamcli("decode", folder, "-o", output, "--resume")
+    for path in folder.iterdir():
+        path.chmod(0o700)
+    before = (folder / "u0004.npy").stat()
+    np.save(folder / "u0004.npy", spoken("Z OK"))
+    os.utime(folder / "u0004.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
+    moved = folder.rename(folder.with_name("moved"))
+    assert "kept 5 of 6" in beamcli("decode", moved, "-o", output, "--resume").err
+    assert output.read_text() == expected.replace("E OK", "Z OK")
