@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import resource
 import select
 import signal
 import subprocess
@@ -24,6 +23,7 @@ def folder(tmp_path_factory):
     return folder
 
 
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or terminals")
 SLOW = ["--no-prune", "--beam-width", 300]
 
 
@@ -41,6 +41,7 @@ def on_terminal(*words, stream, until=None):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@posix_only
 def test_a_signal_leaves_no_output_and_no_traceback(folder, tmp_path, number):
     journal = tmp_path / ".out.txt.resume"
     heeds_ctrl_c = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
@@ -60,6 +61,7 @@ def test_a_closed_pipe_ends_quietly(folder):
 
 
 def test_a_full_disk_is_one_line_and_leaves_the_old_output(folder, tmp_path):
+    resource = pytest.importorskip("resource")
     (tmp_path / "out.jsonl").write_text("old")
     small_disk = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))}
     process = start("decode", folder, "-o", tmp_path / "out.jsonl", **small_disk)
@@ -83,16 +85,19 @@ def test_output_redirected_into_the_input_folder_is_not_read(tmp_path):
     assert (tmp_path / "out.csv").read_text() == "a HI\n"
 
 
+@posix_only
 def test_a_terminal_gets_a_progress_bar(folder):
     assert "/400" in on_terminal("decode", folder, *SLOW, stream="stderr", until=b"/400")
 
 
+@posix_only
 def test_a_transcript_cannot_command_the_terminal(tmp_path):
     labels = ["<pad>", "|", "\x1b", "c"]
     write_folder(tmp_path, {"a.npy": "c\x1bc"}, labels)
     assert on_terminal("decode", tmp_path, stream="stdout") == "a c\\x1bc\r\n"
 
 
+@posix_only
 def test_a_stream_is_live_text_on_a_terminal(folder):
     shown = on_terminal("stream", folder / "u0123.npy", "--chunk-frames", 3, stream="stdout")
     assert "BCD OK" in shown and "settled" not in shown
@@ -105,7 +110,7 @@ def test_each_chunk_is_answered_before_the_next_is_sent(folder):
             chunk = io.BytesIO()
             np.save(chunk, spoken(word))
             process.stdin.write(chunk.getvalue())
-            assert select.select([process.stdout], [], [], 60)[0]
+            assert os.name == "nt" or select.select([process.stdout], [], [], 60)[0]  # Windows cannot ask a pipe
             line = json.loads(process.stdout.readline())
             text += line["settled"]
         assert text + line["pending"] == "ONE TWO"
