@@ -10,7 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import pytest
+
 from beamcli.cli.app import run
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX links, pipes, signals or terminals")
 
 
 class Outcome(NamedTuple):
@@ -31,6 +35,7 @@ def beamcli(*words, stdin=b""):
 
 def start(*words, **popen_options):
     """Starts a process of its own, for signals, pipes and terminals."""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    folders = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": environment} | popen_options
     return subprocess.Popen([sys.executable, "-m", "beamcli", *map(str, words)], **options)

@@ -8,7 +8,7 @@ import stat
 import numpy as np
 import pytest
 
-from tests.cli.running import beamcli
+from tests.cli.running import beamcli, posix_only
 from tests.jobs.spoken import LABELS, numbered, spoken, write_folder
 
 
@@ -115,7 +115,7 @@ def test_an_empty_file_made_for_the_output_is_no_input(folder):
 def test_no_input_is_overwritten(folder, name):
     (folder / "words.txt").write_text("HI\n")
     (folder / "s.toml").write_text('hotwords = "words.txt"')
-    (folder / "link.txt").symlink_to("a.npy")
+    (folder / "link.txt").hardlink_to(folder / "a.npy")
     before = (folder / name).read_bytes()
     status, _, err = beamcli(
         "decode", folder, "--config", folder / "s.toml", "--format", "text", "-o", folder / name
@@ -131,6 +131,7 @@ def test_an_earlier_output_survives_a_job_that_decodes_nothing(folder, tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "out.txt"]
 
 
+@posix_only
 def test_output_goes_through_a_link_and_keeps_its_permissions(folder, tmp_path):
     (tmp_path / "real.txt").touch(0o600)
     (tmp_path / "link.txt").symlink_to("real.txt")
@@ -139,6 +140,7 @@ def test_output_goes_through_a_link_and_keeps_its_permissions(folder, tmp_path):
     assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("*real*")} == {0o600}
 
 
+@posix_only
 def test_devices_and_pipes_are_written_in_place(folder, tmp_path):
     assert beamcli("decode", folder, "-o", "/dev/null") == (0, "", "")
     assert beamcli("decode", folder / "a.npy", "-o", "/dev/stdout").out == "HI THERE\n"
@@ -159,6 +161,6 @@ def test_subtitles_take_a_file_for_each_input_inside_the_folder(folder, tmp_path
     words = ["decode", folder, "--format", "srt", "--frame-seconds", 0.1]
     assert beamcli(*words).status == beamcli(*words, "-o", tmp_path / "one.srt").status == 2
     assert beamcli(*words, "-o", tmp_path / "subs").status == 0
-    written = {str(path.relative_to(tmp_path / "subs")) for path in tmp_path.rglob("*.srt")}
+    written = {path.relative_to(tmp_path / "subs").as_posix() for path in tmp_path.rglob("*.srt")}
     assert written == {"a.srt", "sub/b.srt", "%2E.%2Fescape.srt", "%2Froot.srt"}
     assert (tmp_path / "subs/sub/b.srt").read_text() == "1\n00:00:00,000 --> 00:00:00,700\nBYE\n\n"

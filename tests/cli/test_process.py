@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from tests.cli.running import beamcli, start
+from tests.cli.running import beamcli, posix_only, start
 from tests.jobs.spoken import numbered, spoken, write_folder
 
 
@@ -23,7 +23,6 @@ def folder(tmp_path_factory):
     return folder
 
 
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or terminals")
 SLOW = ["--no-prune", "--beam-width", 300]
 
 
@@ -110,7 +109,9 @@ def test_each_chunk_is_answered_before_the_next_is_sent(folder):
             chunk = io.BytesIO()
             np.save(chunk, spoken(word))
             process.stdin.write(chunk.getvalue())
-            assert os.name == "nt" or select.select([process.stdout], [], [], 60)[0]  # Windows cannot ask a pipe
+            assert (
+                os.name == "nt" or select.select([process.stdout], [], [], 60)[0]
+            )  # Windows cannot ask a pipe
             line = json.loads(process.stdout.readline())
             text += line["settled"]
         assert text + line["pending"] == "ONE TWO"

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -18,8 +20,9 @@ def test_folders_are_walked_in_name_order_past_other_files(tmp_path):
     )
     write_folder(tmp_path / ".hidden", {"h.npy": "NO"})
     (tmp_path / "refs.txt").write_text("b BE\n")
-    (tmp_path / "a" / "loop").symlink_to(tmp_path)
-    os.mkfifo(tmp_path / "pipe.npy")
+    if os.name == "posix":
+        (tmp_path / "a" / "loop").symlink_to(tmp_path)
+        os.mkfifo(tmp_path / "pipe.npy")
     assert beamcli("decode", tmp_path) == (0, "a/z.v2 ZED\nb BE\ny WHY\nx EX\nd DEE\n", "")
 
 
@@ -56,6 +59,7 @@ def test_rows_of_a_batch_are_named_alike_in_small_and_large_jobs(tmp_path, other
     assert beamcli("decode", tmp_path).out == "a FIRST\nbatch/0 HELLO\nbatch/1 WORLD\n" + expected
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
 def test_odd_names_stay_one_field(tmp_path):
     write_folder(tmp_path, {"a b.npy": "A", "c\nd.npy": "B", os.fsdecode(b"e\xff.npy"): "C", "é.npy": "D"})
     assert beamcli("decode", tmp_path).out == "a%20b A\nc%0Ad B\ne%FF C\né D\n"
@@ -85,12 +89,27 @@ def test_bad_files_are_named_and_the_rest_decoded(tmp_path, jobs):
     np.save(tmp_path / "a-nan.npy", broken)
     np.save(tmp_path / "a-narrow.npy", spoken("AB")[:, :7])
     (tmp_path / "a-cut.npy").write_bytes((tmp_path / "u0000.npy").read_bytes()[:200])
-    (tmp_path / "a-link.npy").symlink_to("nowhere")
+    link = tmp_path / "a-link.npy"
+    link.symlink_to("nowhere") if os.name == "posix" else link.touch()
     status, out, err = beamcli("decode", tmp_path, tmp_path / "gone" / "a-missing.npy", "--jobs", jobs)
     assert (status, out) == (1, expected)
     for name in ("nan", "narrow", "cut", "link", "missing"):
         assert f"a-{name}.npy" in err
     assert "5 of 10 inputs failed" in err
+
+
+def test_inputs_may_lie_far_apart_or_on_two_drives(sample, tmp_path):
+    for name in ("posteriors.npy", "vocab.json"):
+        shutil.copy(sample / name, tmp_path)
+    status, out, _ = beamcli("decode", sample / "posteriors.npy", tmp_path / "posteriors.npy")
+    ids, texts = zip(*(line.split(" ", 1) for line in out.splitlines()), strict=True)
+    assert (status, len(set(ids)), len(set(texts))) == (0, 2, 1)
+
+
+def test_an_empty_output_among_the_inputs_is_not_one_of_them(tmp_path):
+    (write_folder(tmp_path, {"a.npy": "HI"}) / "out.csv").touch()
+    assert beamcli("decode", tmp_path, "-o", tmp_path / "out.csv") == (0, "", "")
+    assert (tmp_path / "out.csv").read_text() == "id,text\na,HI\n"
 
 
 def test_a_folder_without_posteriors_is_an_error(tmp_path):
