@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from beamcli.core.errors import BeamError, InputError, UsageError
     from beamcli.core.results import Hypothesis, Partial, Result, Segment, Token, Word
     from beamcli.ctc.decoder import Decoder
+    from beamcli.jobs.output import decode_files
     from beamcli.lm.custom import WordModel
     from beamcli.models.acoustic import AcousticModel
     from beamcli.sequence.generator import Generator
@@ -30,6 +31,7 @@ __all__ = [
     "Word",
     "WordModel",
     "__version__",
+    "decode_files",
 ]
 
 # Imported on first use, so that the command line can start before NumPy does.
@@ -37,6 +39,7 @@ _HOMES = {
     "core.errors": ("BeamError", "InputError", "UsageError"),
     "core.results": ("Hypothesis", "Partial", "Result", "Segment", "Token", "Word"),
     "ctc.decoder": ("Decoder",),
+    "jobs.output": ("decode_files",),
     "lm.custom": ("WordModel",),
     "models.acoustic": ("AcousticModel",),
     "sequence.generator": ("Generator",),

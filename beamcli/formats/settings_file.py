@@ -4,24 +4,37 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from beamcli.core.errors import InputError, UsageError
+from beamcli.core.errors import InputError, UsageError, worded
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary
+from beamcli.formats.fingerprints import file_fingerprints, vocabulary_fingerprint
 from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable
 from beamcli.formats.text import read_text
 from beamcli.formats.vocabulary.labels import TokenList
 from beamcli.formats.vocabulary.processors import vocab_settings
 
 FORMAT_VERSION = 1
-PATH_SETTINGS = ("vocab", "lm", "unigrams", "hotwords", "lexicon", "grammar")
+PATH_SETTINGS = ("vocab", "lm", "unigrams", "hotwords", "context", "lexicon", "grammar")
 
 _DEFAULTS = {field.name: field.default for field in fields(Settings)}
-_LM_SETTINGS = ("alpha", "beta", "unk_weight", "unigrams", "lm_unit", "lm_engine", "score_boundary")
+_LM_SETTINGS = (
+    "lm_weights",
+    "alpha",
+    "beta",
+    "unk_weight",
+    "unigrams",
+    "lm_unit",
+    "lm_engine",
+    "score_boundary",
+)
+# What stands for a file in a list. Among hotwords, a string is a phrase.
+_MAY_LIST_FILES: dict[str, Any] = {"lm": str | os.PathLike, "hotwords": os.PathLike}
 _EMBEDDED_REPORT = r"""(?s)<script\b[^<>]*\bid=["']report["'][^<>]*>(.*?)</script>"""
 
 
@@ -31,9 +44,11 @@ def resolve_settings(options: Mapping[str, Any]) -> Settings:
     for name in given:
         if name not in _DEFAULTS:
             raise UsageError(_unknown(name))
-    stored = read_settings(options["config"]) if options.get("config") else {}
+    stored = read_settings(options["config"], overridden=given) if options.get("config") else {}
     if "lm" in given and given["lm"] is None:
         stored = {name: value for name, value in stored.items() if name not in _LM_SETTINGS}
+    if "lm" in given and len(_several(given["lm"])) != len(_several(stored.get("lm"))):
+        stored.pop("lm_weights", None)
     if given.get("grammar") is not None or given.get("regex") is not None:
         stored |= {"grammar": None, "regex": None}
     values = stored | given
@@ -44,9 +59,8 @@ def resolve_settings(options: Mapping[str, Any]) -> Settings:
 
 
 def settings_paths(settings: Settings) -> dict[str, Path]:
-    """The files and folders that the settings name."""
-    values = {name: getattr(settings, name) for name in PATH_SETTINGS}
-    return {name: Path(value) for name, value in values.items() if isinstance(value, str | os.PathLike)}
+    """The files and folders that the settings name. A setting's second file is `NAME.2`."""
+    return _paths(vars(settings))
 
 
 def settings_to_dict(settings: Settings) -> dict[str, Any]:
@@ -56,11 +70,22 @@ def settings_to_dict(settings: Settings) -> dict[str, Any]:
         values |= {"vocab": list(settings.vocab.labels), "blank": settings.vocab.blank}
     elif isinstance(settings.vocab, TokenList):
         values["vocab"] = settings.vocab.in_standard_names(settings.vocab.labels)
-    return values | {name: str(path.absolute()) for name, path in settings_paths(settings).items()}
+    for name in PATH_SETTINGS:
+        given = getattr(settings, name)
+        if _is_file(name, given):
+            values[name] = _plain(Path(given))
+        elif name == "context" and given is not None:
+            values[name] = {"text": given}
+        elif name in _MAY_LIST_FILES and isinstance(given, list | tuple):
+            values[name] = [_listed(name, item) for item in given]
+    return values
 
 
-def read_settings(path: PathLike) -> dict[str, Any]:
-    """The checked settings in a file. Relative paths start from the file's own folder."""
+def read_settings(path: PathLike, overridden: Collection[str] = ()) -> dict[str, Any]:
+    """The checked settings in a file. Relative paths start from the file's own folder.
+
+    If a file that a report names has changed, and its setting is not `overridden`, that is warned of.
+    """
     document, is_report = _read_document(path)
     if is_report:
         listed = {name: value for name, value in document["settings"].items() if name in _DEFAULTS}
@@ -85,7 +110,20 @@ def read_settings(path: PathLike) -> dict[str, Any]:
         Settings(**values)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    if is_report and isinstance(recorded := document.get("fingerprints"), dict):
+        in_use = _paths({name: value for name, value in values.items() if name not in overridden})
+        for name, digest in file_fingerprints(in_use).items():
+            if recorded.get(name, digest) != digest:
+                _warn_of_change(path, f"--{name.partition('.')[0]} {in_use[name]}")
     return values
+
+
+def check_vocabulary(options: Mapping[str, Any], vocabulary: Vocabulary) -> None:
+    """Warns if the report given as `config` was made with another. The matrices have a say in it."""
+    if options.get("config") and options.keys().isdisjoint(("vocab", "blank", "word_marks")):
+        recorded = read_table(options["config"], "fingerprints").get("vocab")
+        if recorded not in (None, vocabulary_fingerprint(vocabulary)):
+            _warn_of_change(options["config"], "--vocab")
 
 
 def read_table(path: PathLike, name: str) -> dict[str, Any]:
@@ -129,6 +167,35 @@ def write_table(path: PathLike, name: str, values: Mapping[str, Any]) -> None:
     document[name] = {key: _plain(value) for key, value in values.items() if value is not None}
     with atomic_output(path) as stream:
         stream.write(tomlkit.dumps(document))
+
+
+def _warn_of_change(report: PathLike, what: str) -> None:
+    message = f"{what} has changed since {report} was made, so the results may differ"
+    warnings.warn(worded(message), stacklevel=2)
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _is_file(name: str, value: Any) -> bool:
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and name != "context")
+
+
+def _paths(values: Mapping[str, Any]) -> dict[str, Path]:
+    paths = {}
+    for name in filter(values.__contains__, PATH_SETTINGS):
+        files = [values[name]] if _is_file(name, values[name]) else []
+        if name in _MAY_LIST_FILES and not files:
+            files = [item for item in _several(values[name]) if isinstance(item, _MAY_LIST_FILES[name])]
+        paths |= {f"{name}.{place}" if place > 1 else name: Path(file) for place, file in enumerate(files, 1)}
+    return paths
+
+
+def _listed(name: str, item: Any) -> Any:
+    if isinstance(item, _MAY_LIST_FILES[name]):
+        return _plain(Path(item)) if name == "lm" else {"file": _plain(item)}
+    return _plain(item)
 
 
 def _editable(path: PathLike | None) -> Any:
@@ -186,6 +253,17 @@ def _setting(name: str, value: Any, folder: Path) -> Any:
             return None
         if isinstance(value, str):
             return _locate(value, folder)
+    match name, value:
+        case "context", {"text": str(text)}:
+            return text
+        case "lm", [*models] if all(isinstance(model, str) for model in models):
+            return tuple(_locate(model, folder) for model in models) or None
+        case "hotwords", [*items] if any(isinstance(item, dict) for item in items):
+            return tuple(_hotword_item(item, folder) for item in items)
+        case "lm_weights", shares:
+            if not (isinstance(shares, list) and all(type(share) in (int, float) for share in shares)):
+                raise UsageError(f"lm_weights is {shares!r}; expected a list of numbers, such as [0.7, 0.3]")
+            return tuple(shares)
     if name in ("token_threshold", "beam_threshold") and value == "inf":
         return math.inf
     if name == "blank" and (isinstance(value, bool) or not isinstance(value, int | str)):
@@ -195,12 +273,21 @@ def _setting(name: str, value: Any, folder: Path) -> Any:
     return value
 
 
+def _hotword_item(item: Any, folder: Path) -> str | Path:
+    match item:
+        case str():
+            return unicodedata.normalize("NFC", item)
+        case {"file": str(name)}:
+            return _locate(name, folder)
+    raise UsageError(f'hotwords has {item!r}; expected a phrase, or {{file = "names.txt"}}')
+
+
 def _texts(name: str, value: Any) -> Any:
     """Checks the settings that hold text or lists of it, which `Settings` takes on trust."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value)
     if (
-        name not in ("lm", "regex")
+        name not in ("context", "regex")
         and isinstance(value, list)
         and all(isinstance(item, str) for item in value)
     ):
@@ -212,7 +299,7 @@ def _texts(name: str, value: Any) -> Any:
         and all(type(v) in (int, float) for v in value.values())
     ):
         return value
-    expected = "text in quotes" if name in ("lm", "regex") else "text in quotes, or a list of such"
+    expected = "text in quotes" if name in ("context", "regex") else "text in quotes, or a list of such"
     raise UsageError(f"{name} is {value!r}; expected {expected}")
 
 

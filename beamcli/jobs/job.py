@@ -13,10 +13,10 @@ from beamcli.core.settings import Settings, unused_options
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.posteriors.files import Entry, list_entries, read_lengths, sample_arrays
-from beamcli.formats.settings_file import resolve_settings
+from beamcli.formats.settings_file import resolve_settings, settings_paths
 from beamcli.jobs.base import BaseJob, files_behind
 from beamcli.jobs.files import InputFiles
-from beamcli.jobs.surroundings import settings_for
+from beamcli.jobs.surroundings import options_beside
 from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import Outcome, decode_utterances
 
@@ -53,7 +53,8 @@ class Job(BaseJob):
         self._lengths = read_lengths(self.lengths) if self.lengths else None
         given = {name: getattr(self.decoder.settings, name) for name in _INFERRED}
         settings = replace(self.decoder.resolved, **given)
-        super().__init__(files, settings, shard, manifest, (lengths, options.get("config")))
+        unused_too = settings_paths(self.decoder.settings).values()
+        super().__init__(files, settings, shard, manifest, (lengths, options.get("config"), *unused_too))
 
     def entries(self, path: str) -> Iterable[Entry]:
         return list_entries(path, self.decoder.reader, self._lengths)
@@ -76,9 +77,8 @@ def decoder_for(
     files: InputFiles | None, options: Mapping[str, Any], manifest: PathLike | None = None
 ) -> Decoder:
     """A decoder that has seen no matrix. An option that would have no effect is refused."""
-    settings = settings_for(files, options) if files else resolve_settings(options)
-    refuse_unused(settings, options, manifest)
-    return Decoder(**vars(settings))
+    refuse_unused(resolve_settings(options), options, manifest)
+    return Decoder(**{**options, **(options_beside(files, options) if files else {})})
 
 
 def refuse_unused(settings: Settings, options: Iterable[str], manifest: PathLike | None = None) -> None:

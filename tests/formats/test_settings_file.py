@@ -2,6 +2,7 @@ import json
 import math
 import tomllib
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,3 +107,26 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, text, named):
     with pytest.raises(UsageError) as caught:
         stored(tmp_path, text)
     assert "s.toml" in str(caught.value) and named in str(caught.value)
+
+
+@pytest.mark.parametrize("context", [Path("agenda.txt"), "agenda.txt is text,\nnot a name"])
+def test_mixtures_context_and_lists_of_files_come_back(tmp_path, monkeypatch, context):
+    monkeypatch.chdir(tmp_path)
+    values = {"lm_weights": (0.7, 0.3), "split_pause": 0.8}
+    settings = Settings(
+        lm=("a.bin", Path("b.arpa")), hotwords=(Path("n.txt"), "ada"), context=context, **values
+    )
+    write_settings("s.toml", settings)
+    monkeypatch.chdir("/")
+    assert resolve_settings({"config": tmp_path / "s.toml"}) == Settings(
+        lm=(tmp_path / "a.bin", tmp_path / "b.arpa"),
+        hotwords=(tmp_path / "n.txt", "ada"),
+        context=tmp_path / context if isinstance(context, Path) else context,
+        **values,
+    )
+
+
+def test_stored_shares_go_only_with_as_many_models(tmp_path):
+    text = 'lm = ["a", "b"]\nlm_weights = [0.7, 0.3]'
+    assert stored(tmp_path, text, lm=("c", "d")).lm_weights == (0.7, 0.3)
+    assert stored(tmp_path, text, lm="c").lm_weights is None

@@ -7,8 +7,7 @@ import shutil
 
 import pytest
 
-from beamcli import UsageError
-from beamcli.jobs.output import decode_files
+from beamcli import UsageError, decode_files
 from tests.cli.running import beamcli
 from tests.jobs.spoken import LABELS, write_folder
 

@@ -2,17 +2,13 @@
 
 import hashlib
 import json
-from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from beamcli.core.version import __version__
 from beamcli.ctc.decoder import Decoder
 from beamcli.evaluation.metrics.figures import Report, Scores
 from beamcli.evaluation.report.advice import advice
+from beamcli.formats.fingerprints import file_fingerprints, vocabulary_fingerprint
 from beamcli.formats.settings_file import settings_paths, settings_to_dict
-from beamcli.runtime.cache import cached_arrays, file_stamp
 
 REPORT_VERSION = 1
 
@@ -55,19 +51,6 @@ def record_of(decoder: Decoder, lister: Decoder) -> Report:
 
 def fingerprints(decoder: Decoder) -> dict[str, str]:
     """The SHA-256 of each file that shapes the search, and of the vocabulary as it was understood."""
-    vocabulary = decoder.vocabulary
-    understood: Any = [[piece.hex() for piece in vocabulary.pieces], vocabulary.blank]
-    paths = settings_paths(decoder.resolved)
-    return {
-        "vocab": hashlib.sha256(json.dumps(understood).encode()).hexdigest(),
-        **{name: _file_digest(path) for name, path in paths.items() if name != "vocab" and path.is_file()},
-    }
-
-
-def _file_digest(path: Path) -> str:
-    def read() -> dict[str, np.ndarray]:
-        with path.open("rb") as file:
-            return {"digest": np.frombuffer(hashlib.file_digest(file, "sha256").digest(), np.uint8)}
-
-    # A large language model takes longer to hash than a test set takes to decode.
-    return cached_arrays("sha256", str(path.resolve()), file_stamp(path), read)["digest"].tobytes().hex()
+    return {"vocab": vocabulary_fingerprint(decoder.vocabulary)} | file_fingerprints(
+        settings_paths(decoder.resolved)
+    )
