@@ -94,6 +94,10 @@ class Result:
         """Empty unless the recording was split."""
         return self._segments
 
+    def placed(self, start: float, end: float) -> "Segment":
+        """This result as a segment of a recording."""
+        return Segment(start, end, self._text, self._nbest)
+
     def _arguments(self) -> dict[str, Any]:
         return {"text": self.text, "nbest": self.nbest} | (
             {"segments": self.segments} if self.segments else {}
@@ -121,6 +125,11 @@ class Segment(Result):
     def __init__(self, start: float, end: float, text: str, nbest: NBest | Callable[[], NBest]):
         super().__init__(text, nbest)
         self.start, self.end = start, end
+
+    @property
+    def nbest(self) -> NBest:
+        """Made anew for each reader, so that hours of lists never stand in memory as objects."""
+        return self._nbest() if callable(self._nbest) else self._nbest
 
     def _arguments(self) -> dict[str, Any]:
         return {"start": self.start, "end": self.end} | super()._arguments()
@@ -150,7 +159,7 @@ def joined_text(texts: Iterable[str]) -> str:
 def _joined_best(text: str, segments: Sequence[Segment]) -> NBest:
     if not segments:
         return (Hypothesis("", (), 0.0, 0.0),)
-    best = [segment.nbest[0] for segment in segments if segment.nbest]
+    best = [hypothesis for segment in segments for hypothesis in segment.nbest[:1]]
     if not best:
         return ()
     fields: dict[str, Any] = {"text": text}

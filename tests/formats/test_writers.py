@@ -67,7 +67,7 @@ def test_cues_break_at_pauses_and_sentence_ends():
     assert render("vtt", "id", result) == (
         "00:00:00.000 --> 00:00:02.000\na b.\n\n"
         "00:00:02.000 --> 00:00:03.000\nc\n\n"
-        "01:01:01.500 --> 01:01:02.000\n&lt;d&gt;&amp;\n\n"
+        "01:01:01.500 --> 01:01:02.500\n&lt;d&gt;&amp;\n\n"
     )
 
 

@@ -24,12 +24,22 @@ def json_line(record: dict[str, Any]) -> str:
 
 
 def result_line(id: str, result: Result) -> str:
-    return json_line({"id": id, **result_record(result)})
+    return "".join(result_pieces(id, result))
+
+
+def result_pieces(id: str, result: Result) -> Iterator[str]:
+    """The same line a segment at a time, since that of a long recording can be larger than memory."""
+    if not result.segments:
+        yield json_line({"id": id, **result_record(result)})
+        return
+    yield json_line({"id": id, "text": result.text}).removesuffix("}\n") + ', "segments": ['
+    for index, segment in enumerate(result.segments):
+        yield ", " * bool(index) + json_line(segment_record(segment)).removesuffix("\n")
+    yield "]}\n"
 
 
 def result_record(result: Result) -> dict[str, Any]:
-    record = {"text": result.text, "nbest": list(map(hypothesis_record, result.nbest))}
-    return record | {"segments": list(map(segment_record, result.segments))} if result.segments else record
+    return {"text": result.text, "nbest": list(map(hypothesis_record, result.nbest))}
 
 
 def segment_record(segment: Segment) -> dict[str, Any]:
@@ -44,14 +54,17 @@ def hypothesis_record(hypothesis: Hypothesis) -> dict[str, Any]:
         if not math.isfinite(record.get(name, 0)):
             record[name] = None
     if hypothesis.words is not None:
-        record["words"] = [
-            {**_timed(word), "tokens": [_timed(token) for token in word.tokens]} for word in hypothesis.words
-        ]
+        record["words"] = list(map(word_record, hypothesis.words))
     return record
 
 
-def _timed(item: Word | Token) -> dict[str, Any]:
-    return item._asdict() | {name: round(getattr(item, name), 6) for name in ("start", "end", "confidence")}
+def word_record(word: Word) -> dict[str, Any]:
+    tokens = [{"token": token.token, "label": token.label, **_timing(token)} for token in word.tokens]
+    return {"word": word.word, **_timing(word), "tokens": tokens}
+
+
+def _timing(item: Word | Token) -> dict[str, float]:
+    return {"start": round(item.start, 6), "end": round(item.end, 6), "confidence": round(item.confidence, 6)}
 
 
 def read_nbest(path: str | Path) -> Iterator[tuple[str, Result]]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -122,8 +122,10 @@ def _one_line(text: str) -> str:
     return text if text.isprintable() else " ".join(text.splitlines())
 
 
-def _words(result: Result) -> Sequence[Word]:
-    return result.nbest[0].words or ()
+def _words(result: Result) -> Iterator[Word]:
+    for part in result.segments or [result]:
+        for best in part.nbest[:1]:
+            yield from best.words or ()
 
 
 def _text(id: str, result: Result) -> str:
@@ -169,15 +171,15 @@ def _ctm(id: str, result: Result) -> str:
 
 
 def _srt(_: str, result: Result) -> str:
-    from beamcli.formats.output.subtitles import srt_cues
+    from beamcli.formats.output.subtitles import subtitles
 
-    return srt_cues(result.nbest[0])
+    return subtitles("srt", result)
 
 
 def _vtt(_: str, result: Result) -> str:
-    from beamcli.formats.output.subtitles import vtt_cues
+    from beamcli.formats.output.subtitles import subtitles
 
-    return vtt_cues(result.nbest[0])
+    return subtitles("vtt", result)
 
 
 FORMATS: dict[FormatName, Format] = {
