@@ -87,6 +87,8 @@ class Journal:
     def retire(self) -> None:
         """Removes the journal of a finished job. A receipt in the cache still tells its settings."""
         self._path.unlink(missing_ok=True)
+        if not self._output.is_file():  # a folder of subtitles
+            return
         with suppress(OSError):
             receipt = _receipt_path(self._output)
             receipt.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -151,7 +153,7 @@ def _receipt_path(output: Path) -> Path:
 
 
 def _stamp_line(output: Path) -> bytes:
-    return digest(content_stamp(output)).encode() + b"\n"
+    return digest([str(output), content_stamp(output)]).encode() + b"\n"
 
 
 def _receipt_for(output: Path) -> bytes:

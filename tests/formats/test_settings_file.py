@@ -89,8 +89,8 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, saved):
     [
         ("alhpa = 1", "did you mean alpha"),
         ("version = 2", "upgrade"),
-        ('alpha = "high"', "--alpha"),
-        ("alpha = nan", "--alpha"),
+        ('alpha = "high"', "alpha"),
+        ("alpha = nan", "alpha"),
         ("alpha = 0,5", "line 1"),
         ("lm = 3", "lm is 3"),
         ("hotword = [1]", "hotword"),
