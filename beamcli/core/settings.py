@@ -1,10 +1,12 @@
 """Every option that shapes a decoding, under the name that the API and settings files use."""
 
+import inspect
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Concatenate, Literal, ParamSpec, get_args, get_origin
 
 from beamcli.core.errors import UsageError
 
@@ -22,9 +24,12 @@ MAX_NBEST = 10_000
 MAX_WEIGHT = 1e6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    """None stands for a value that follows from the inputs or from the other options."""
+    """None stands for a value that follows from the inputs or from the other options.
+
+    Lists and mappings are copied, so what their owner does with them later changes nothing here.
+    """
 
     vocab: Any = None  # a path, a hub id, a tokenizer, a list of labels or a Vocabulary
     blank: int | str | None = None  # a column (negative counts from the end) or a label
@@ -45,7 +50,7 @@ class Settings:
     length_penalty: float = 0.0
 
     lm: Any = None  # a path, a custom model, or several to mix
-    lm_weights: tuple[float, ...] | None = None
+    lm_weights: Sequence[float] | None = None
     lm_engine: LmEngine = "builtin"
     lm_unit: LmUnit = "auto"
     unigrams: Any = None  # a path or a list of words
@@ -54,8 +59,8 @@ class Settings:
     unk_weight: float | None = None
     score_boundary: bool = True  # whether the model sees <s> and scores </s>
 
-    hotword: tuple[str, ...] = ()
-    hotwords: Any = None  # a path, a list of phrases or a mapping of phrases to weights
+    hotword: Sequence[str] = ()
+    hotwords: Any = None  # a path, a list of phrases and Paths, or a mapping of phrases to weights
     hotword_bonus: float | None = None
     context: Any = None  # related text, or a Path to it
     lexicon: Any = None  # a path or a list of words
@@ -78,20 +83,73 @@ class Settings:
                 raise UsageError(f"{option_name(field.name)} is {value!r}; expected true or false")
             if field.name in _RANGES and not (value is None and field.default is None):
                 _check_range(field.name, value)
-        phrases = (self.hotword,) if isinstance(self.hotword, str) else tuple(self.hotword)
-        object.__setattr__(self, "hotword", phrases)
+        for name in _COLLECTIONS:
+            object.__setattr__(self, name, as_value(getattr(self, name)))
+        if isinstance(self.hotword, str):
+            object.__setattr__(self, "hotword", (self.hotword,))
+        if isinstance(self.lm, list):  # a custom model may be iterable too
+            object.__setattr__(self, "lm", tuple(self.lm))
         if self.grammar is not None and self.regex is not None:
             raise UsageError("--grammar and --regex each describe the whole text; give one of them")
 
+    def filled(self, defaults: Mapping[str, Any]) -> "Settings":
+        """With these values for the settings that are None."""
+        missing = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return replace(self, **missing) if missing else self
+
     @property
     def has_hotwords(self) -> bool:
-        return bool(self.hotword) or self.hotwords is not None
+        return bool(self.hotword or self.hotwords)
+
+    @property
+    def has_scorers(self) -> bool:
+        return (
+            self.lm is not None or bool(self.beta or self.context) or self.has_hotwords or self.has_constraint
+        )
 
     @property
     def has_constraint(self) -> bool:
         return not (self.lexicon is None and self.grammar is None and self.regex is None)
 
 
+Keywords = ParamSpec("Keywords")
+
+
+def _with_keywords_of(
+    model: Callable[Keywords, Any],
+) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, Keywords], None]]:
+    def decorate(method: Any) -> Any:
+        own = inspect.signature(method)
+        self, *_ = own.parameters.values()
+        method.__signature__ = own.replace(parameters=[self, *inspect.signature(model).parameters.values()])
+        return method
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class _SettingsAndConfig(Settings):
+    config: str | os.PathLike[str] | None = None
+
+
+# Shows editors, type checkers and `help` the keywords of a constructor that takes `config` and `**options`.
+takes_settings = _with_keywords_of(_SettingsAndConfig)
+
+_COLLECTIONS = ("vocab", "lm_weights", "unigrams", "hotword", "hotwords", "lexicon", "grammar")
+# What pyctcdecode, torchaudio, flashlight and NeMo call the same things
+_OTHER_NAMES = {
+    "vocab": ("labels", "tokens", "vocabulary"),
+    "blank": ("blank_id", "blank_token"),
+    "beam_width": ("beam_size", "num_beams"),
+    "token_threshold": ("token_min_logp",),
+    "beam_threshold": ("beam_prune_logp",),
+    "max_tokens": ("beam_size_token",),
+    "lm": ("kenlm_model_path", "kenlm_path"),
+    "alpha": ("lm_weight", "ngram_lm_alpha"),
+    "beta": ("word_score", "beam_beta"),
+    "unk_weight": ("unk_score", "unk_score_offset"),
+    "hotword_bonus": ("hotword_weight", "hotwords_score"),
+}
 _RANGES: dict[str, tuple[type, float, float]] = {
     "beam_width": (Integral, 1, MAX_BEAM_WIDTH),
     "nbest": (Integral, 1, MAX_NBEST),
@@ -109,6 +167,31 @@ _RANGES: dict[str, tuple[type, float, float]] = {
 }
 
 
+def as_value(given: Any) -> Any:
+    """A copy of a mapping, or the items of any other collection or iterator as a tuple."""
+    if isinstance(given, list):
+        return tuple(given)
+    if isinstance(given, str | bytes | tuple) or not isinstance(given, Iterable):
+        return given
+    if isinstance(given, Mapping):
+        return dict(given)
+    if isinstance(given, set | frozenset):
+        return frozenset(given)  # it has no order, which a vocabulary must be refused for
+    return as_value(given.tolist()) if hasattr(given, "tolist") else tuple(given)
+
+
+def unknown_setting(name: str) -> str:
+    """The message for a name that is no setting."""
+    from difflib import get_close_matches
+
+    names = [field.name for field in fields(Settings)]
+    meant = [own for own, others in _OTHER_NAMES.items() if name in others] or get_close_matches(
+        name, names, 1
+    )
+    advice = f"did you mean {meant[0]}?" if meant else f"the settings are {', '.join(names)}"
+    return f"there is no setting {name!r}; {advice}"
+
+
 def option_name(field: str) -> str:
     return "--" + field.replace("_", "-")
 
@@ -124,8 +207,8 @@ def unused_options(settings: Settings, given: Iterable[str]) -> list[str]:
     """A message for each of the given options that cannot affect this decoding."""
     decoder, fuses = f"--decoder {settings.decoder}", settings.decoder in ("prefix", "exhaustive")
     thresholds = ("token_threshold", "beam_threshold", "max_tokens")
-    lm_options = ("alpha", "unk_weight", "lm_unit", "lm_engine", "unigrams")
-    scorers = ("lm", "beta", *lm_options, "hotword", "hotwords", "hotword_bonus")
+    lm_options = ("alpha", "unk_weight", "lm_unit", "lm_engine", "unigrams", "lm_weights", "score_boundary")
+    scorers = ("lm", "beta", *lm_options, "hotword", "hotwords", "hotword_bonus", "context")
     constraints = ("lexicon", "grammar", "regex", "on_mismatch", "mismatch_cost")
     rules = [
         (not fuses, (*scorers, *constraints), f"with {decoder}; use --decoder prefix"),

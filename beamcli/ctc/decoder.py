@@ -1,58 +1,96 @@
 """The CTC decoder that the API and every command use."""
 
-import copy
 import dataclasses
 import os
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Never, overload
 
 import numpy as np
 
-from beamcli.core.defaults import with_defaults
 from beamcli.core.errors import InputError, UsageError
+from beamcli.core.parallel import map_in_groups, usable_cores
 from beamcli.core.results import Hypothesis, Result
-from beamcli.core.settings import Settings
+from beamcli.core.settings import Settings, as_value, takes_settings, unknown_setting
 from beamcli.core.vocabulary import Vocabulary
+from beamcli.ctc.plans import plan_for, with_pruning
 from beamcli.ctc.searcher import Outcome, Searcher
+from beamcli.formats.phrases import Phrase, read_phrases
 from beamcli.formats.posteriors.matrices import MatrixReader
-from beamcli.formats.settings_file import resolve_settings, settings_paths
-from beamcli.scorers.assembly import Parts, TextScorer
+from beamcli.formats.settings_file import read_settings, resolve_settings
+from beamcli.scorers.assembly import Sources, TextScorer
+from beamcli.scorers.context import read_context
+from beamcli.scorers.hotwords import HotwordSource, Phrases
+from beamcli.scorers.language import LanguageSource
 
 if TYPE_CHECKING:
     from beamcli.ctc.stream import Stream
-    from beamcli.scorers.hotwords import Phrases
+
+Hotwords = str | os.PathLike[str] | Mapping[str, float] | Iterable[str | os.PathLike[str] | Phrase] | None
+Context = str | os.PathLike[str] | None
+_Utterance = tuple[Any, Hotwords, Context]
 
 _READER_SETTINGS = ("vocab", "blank", "word_marks", "scale", "layout")
-# A call of the kernel takes about this many values: enough to hide its cost, few enough to share out.
-_GROUP_VALUES = 2_000_000
-_GROUPS_PER_THREAD = 6
+_UNUSED_BY_PATH_DECODERS: dict[str, Any] = {
+    "hotword": (),
+    **dict.fromkeys(("lm", "lm_weights", "beta", "hotwords", "context", "lexicon", "grammar", "regex")),
+}
 _FITTING_SAMPLE = 16
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_LARGEST_GROUP = 256  # matrices in one call of the kernel
 
 
 class Decoder:
     """Turns posterior matrices into text. Keywords are the command line's options, with underscores.
 
-    One decoder may serve many threads at once.
+    Lists and files are read when they are given. One decoder may serve many threads at once.
     """
 
+    @takes_settings
     def __init__(self, config: str | os.PathLike[str] | None = None, **options: Any) -> None:
         settings = resolve_settings({"config": config, **options})
-        self._set_up(settings, MatrixReader(settings), Parts())
+        self._set_up(settings, MatrixReader(settings))
 
-    def decode(self, matrix: Any, hotwords: Any = None) -> Result:
-        """`matrix` holds probabilities, log-probabilities or logits. `hotwords` replace the decoder's own."""
-        decoder = self if hotwords is None else self._with_hotwords(hotwords)
+    def decode(
+        self, matrix: Any, hotwords: Hotwords = None, context: Context = None, **others: Never
+    ) -> Result:
+        """`matrix` holds probabilities, log-probabilities or logits.
+
+        `hotwords` and `context` replace the decoder's own for this call.
+        """
+        if others:
+            raise _not_for_one_call(others)
         prepared = self.reader.prepare(matrix)
-        (outcome,) = decoder._searcher().decode((prepared,))
+        (outcome,) = self._searcher(hotwords, context).decode((prepared,))
         if isinstance(outcome, InputError):
             raise outcome
         return outcome
+
+    @overload
+    def decode_batch(
+        self,
+        matrices: Any,
+        jobs: int | None = None,
+        hotwords: Hotwords | Iterable[Hotwords] = None,
+        lengths: Any = None,
+        errors: Literal["raise"] = "raise",
+        context: Context | Iterable[Context] = None,
+    ) -> list[Result]: ...
+
+    @overload
+    def decode_batch(
+        self,
+        matrices: Any,
+        jobs: int | None = None,
+        hotwords: Hotwords | Iterable[Hotwords] = None,
+        lengths: Any = None,
+        *,
+        errors: Literal["return"],
+        context: Context | Iterable[Context] = None,
+    ) -> list[Result | InputError]: ...
 
     def decode_batch(
         self,
@@ -61,35 +99,47 @@ class Decoder:
         hotwords: Any = None,
         lengths: Any = None,
         errors: Literal["raise", "return"] = "raise",
+        context: Any = None,
+        **others: Never,
     ) -> list[Any]:
         """A Result for each of a list of matrices or of a padded 3-D array, on `jobs` threads (all cores).
 
-        With `errors="return"`, a matrix that cannot be decoded gives its InputError in place of a Result.
+        A list of hotword lists, or a list of contexts, has one for each matrix; None in it keeps the
+        decoder's own. With `errors="return"`, a matrix that cannot be decoded gives its InputError.
         """
+        if others:
+            raise _not_for_one_call(others)
         if jobs is not None and jobs < 1:
             raise UsageError(f"jobs is {jobs!r}; expected 1 or more")
-        decoder = self if hotwords is None else self._with_hotwords(hotwords)
-        arrays = self._utterances(matrices, lengths)
+        if errors not in ("raise", "return"):
+            raise UsageError(f"errors is {errors!r}; choose raise or return")
+        arrays = self._matrices(matrices, lengths)
+        utterances = _with_biases(arrays, as_value(hotwords), as_value(context))
         if not self.reader.fitted:
             self.reader.fit(arrays[:: 1 + len(arrays) // _FITTING_SAMPLE])
-        threads = min(jobs or usable_cores(), len(arrays))
         if self.reader.fitted:
-            decoder._searcher()  # a fault in the scorers is not one matrix's
-        outcomes = decoder._decode_shared(arrays, threads)
+            self._searcher()  # a fault in the scorers is not one matrix's
+        threads = jobs or usable_cores()
+        outcomes = list(
+            map_in_groups(self._decode_group, utterances, len(arrays), threads, _LARGEST_GROUP, False)
+        )
         for index, outcome in enumerate(outcomes if errors == "raise" else ()):
             if isinstance(outcome, InputError):
                 raise InputError(f"matrix {index}: {outcome}")
         return outcomes
 
-    def stream(self, hotwords: Any = None) -> "Stream":
+    def stream(self, hotwords: Hotwords = None, context: Context = None) -> "Stream":
         from beamcli.ctc.stream import Stream
 
-        decoder = self if hotwords is None else self._with_hotwords(hotwords)
+        hotwords = None if hotwords is None else read_phrases(hotwords)
+        context = None if context is None else read_context(context)
+
+        biased = lru_cache(1)(lambda searcher: self._warned(searcher.biased(hotwords, context)))
 
         def prepare(chunk: Any) -> tuple[np.ndarray, Searcher]:
             if chunk is None:
-                return np.empty((0, len(self.vocabulary.pieces)), np.float32), decoder._searcher()
-            return self.reader.prepare_chunk(chunk), decoder._searcher()
+                return np.empty((0, len(self.vocabulary.pieces)), np.float32), biased(self._searcher())
+            return self.reader.prepare_chunk(chunk), biased(self._searcher())
 
         return Stream(prepare)
 
@@ -111,16 +161,21 @@ class Decoder:
 
         return trace(self.reader.prepare(matrix), self._searcher())
 
-    def replace(self, **changes: Any) -> "Decoder":
-        """A decoder with some settings changed, which shares all that they do not touch."""
-        given = vars(self.settings)
-        settings = resolve_settings(given | changes)
+    def replace(self, config: str | os.PathLike[str] | None = None, **changes: Any) -> "Decoder":
+        """A decoder with some settings changed, which shares all that they do not touch.
+
+        The settings in a `config` file are changes too. A list or file that is given again is read again.
+        """
+        changes = (read_settings(config) if config else {}) | changes
+        settings = resolve_settings(vars(self.settings) | changes)
         reads_alike = changes.keys().isdisjoint(_READER_SETTINGS) and (
             (settings.lexicon is None) == (self.settings.lexicon is None)
         )
-        reader = self.reader if reads_alike else MatrixReader(settings)
         other = object.__new__(type(self))
-        other._set_up(settings, reader, Parts(self._parts))
+        other._set_up(
+            settings, self.reader if reads_alike else MatrixReader(settings), self._sources, changes
+        )
+        other._told = self._told
         return other
 
     @property
@@ -128,7 +183,13 @@ class Decoder:
         return self.reader.vocabulary
 
     @property
-    def phrases(self) -> "Phrases | None":
+    def hotwords(self) -> list[Phrase]:
+        """The decoder's own, as they were read. A call's list may include them, to add to them."""
+        source = self._sources.get(HotwordSource)
+        return list(source.phrases) if isinstance(source, HotwordSource) else []
+
+    @property
+    def phrases(self) -> Phrases | None:
         return self._searcher().scorers.phrases
 
     @property
@@ -136,50 +197,60 @@ class Decoder:
         return self._searcher().scorers.warnings
 
     def describe(self) -> dict[str, str]:
-        """What was understood of the language model, hotwords and constraints."""
+        """What was understood of the language model, hotwords, context and constraints."""
         return self._searcher().scorers.describe()
 
-    def __getstate__(self) -> tuple[Settings, MatrixReader]:
-        # The process that unpickles it may work in another folder.
-        paths: dict[str, Any] = {
-            name: path.absolute() for name, path in settings_paths(self.settings).items()
-        }
-        return dataclasses.replace(self.settings, **paths), self.reader
+    def __getstate__(self) -> tuple[Settings, MatrixReader, Sources]:
+        # Models are too large to send, and the process that opens them again may work in another folder.
+        settings = self.settings
+        paths = {name: _absolute(getattr(settings, name)) for name in ("vocab", "lm", "unigrams")}
+        if isinstance(settings.lm, tuple):
+            paths["lm"] = tuple(map(_absolute, settings.lm))
+        sources = Sources(self._sources)
+        sources.pop(LanguageSource, None)
+        return dataclasses.replace(settings, **paths), self.reader, sources
 
-    def __setstate__(self, state: tuple[Settings, MatrixReader]) -> None:
-        self._set_up(*state, Parts())
+    def __setstate__(self, state: tuple[Settings, MatrixReader, Sources]) -> None:
+        self._set_up(*state)
 
-    def _set_up(self, settings: Settings, reader: MatrixReader, parts: Parts) -> None:
+    def _set_up(
+        self,
+        settings: Settings,
+        reader: MatrixReader,
+        earlier: Sources | None = None,
+        changed: Iterable[str] = (),
+    ) -> None:
         self.settings, self.reader = settings, reader
-        self.resolved = with_defaults(settings, parts.hotword_weights)
-        self._parts, self._lock = parts, threading.Lock()
+        if settings.decoder in ("greedy", "beam"):
+            self._used, self._sources = dataclasses.replace(settings, **_UNUSED_BY_PATH_DECODERS), Sources()
+        else:
+            self._used, self._sources = settings, Sources.read(settings, earlier, changed)
+        self.plan = plan_for(self._used, self._sources.widening(self._used))
+        self.resolved = with_pruning(self._sources.with_weights(self._used), self.plan)
+        self._lock = threading.Lock()
         self._built: Searcher | None = None
-        self._last_hotwords: tuple[Any, Decoder] | None = None
-        parts.language_model(self.resolved)  # now, so that a bad file is named at once
+        self._told: set[str] = set()
 
-    def _searcher(self) -> Searcher:
+    def _searcher(self, hotwords: Hotwords = None, context: Context = None) -> Searcher:
         """Built on first use, since the matrices may settle which column is the blank."""
         built, vocabulary = self._built, self.reader.vocabulary
-        if built is not None and built.scorers.vocabulary is vocabulary:
-            return built
-        with self._lock:
-            if self._built is None or self._built.scorers.vocabulary is not vocabulary:
-                self._built = Searcher(TextScorer(vocabulary, self.resolved, self._parts))
-                told = self._parts.get("warnings", (), set[str])
-                for message in self._built.scorers.warnings:
-                    if message not in told:
-                        told.add(message)
-                        warnings.warn(message, stacklevel=3)
-            return self._built
+        if built is None or built.scorers.vocabulary is not vocabulary:
+            with self._lock:
+                if self._built is None or self._built.scorers.vocabulary is not vocabulary:
+                    self._built = self._warned(Searcher(TextScorer(vocabulary, self._used, self._sources)))
+                built = self._built
+        return (
+            built if hotwords is None and context is None else self._warned(built.biased(hotwords, context))
+        )
 
-    def _with_hotwords(self, hotwords: Any) -> "Decoder":
-        last = self._last_hotwords
-        if last is None or last[0] != hotwords:
-            hotwords = copy.copy(hotwords)  # the caller may go on to change its list
-            last = self._last_hotwords = hotwords, self.replace(hotwords=hotwords, hotword=())
-        return last[1]
+    def _warned(self, searcher: Searcher) -> Searcher:
+        for message in searcher.scorers.warnings:
+            if message not in self._told:
+                self._told.add(message)
+                warnings.warn(message, stacklevel=4)
+        return searcher
 
-    def _utterances(self, matrices: Any, lengths: Any) -> Sequence[Any]:
+    def _matrices(self, matrices: Any, lengths: Any) -> Sequence[Any]:
         if getattr(matrices, "ndim", None) == 3:
             return self.reader.split(matrices, lengths)
         if getattr(matrices, "ndim", 1) == 2:
@@ -191,39 +262,56 @@ class Decoder:
             return arrays
         if len(lengths) != len(arrays):
             raise UsageError(f"there are {len(lengths)} lengths for {len(arrays)} matrices")
-        return list(map(self.reader.cut, arrays, lengths))
+        return list(map(self._cut, arrays, lengths))
 
-    def _decode_shared(self, arrays: Sequence[Any], threads: int) -> list[Any]:
-        """Each thread takes the next group of matrices until none is left."""
-        outcomes: list[Any] = [None] * len(arrays)
-        if not arrays:
-            return outcomes
-        share = len(arrays) if threads == 1 else len(arrays) // (_GROUPS_PER_THREAD * threads)
-        size = max(1, min(_GROUP_VALUES // max(1, np.size(arrays[0])), share, 256))
-        starts, failures = iter(range(0, len(arrays), size)), []
+    def _cut(self, array: Any, length: Any) -> Any:
+        try:
+            return self.reader.cut(array, length)
+        except InputError as error:
+            return error
 
-        def work() -> None:
-            try:
-                for start in starts:
-                    outcomes[start : start + size] = self._decode_group(arrays[start : start + size])
-            except BaseException as error:
-                failures.append(error)
-                for _ in starts:  # stops the other threads
-                    pass
+    def _decode_group(self, utterances: list[_Utterance]) -> Iterator[Outcome]:
+        for biases, alike in groupby(utterances, lambda utterance: utterance[1:]):
+            yield from self._decode_alike([array for array, _, _ in alike], *biases)
 
-        others = [threading.Thread(target=work) for _ in range(threads - 1)]
-        for thread in others:
-            thread.start()
-        work()
-        for thread in others:
-            thread.join()
-        if failures:
-            raise failures[0]
-        return outcomes
-
-    def _decode_group(self, arrays: Sequence[Any]) -> list[Outcome]:
+    def _decode_alike(self, arrays: list[Any], hotwords: Hotwords, context: Context) -> list[Outcome]:
+        if len(arrays) == 1 and isinstance(arrays[0], InputError):
+            return arrays
         try:
             prepared = list(map(self.reader.prepare, arrays))
-            return self._searcher().decode(prepared)
+            return self._searcher(hotwords, context).decode(prepared)
         except InputError as error:
-            return [error] if len(arrays) == 1 else [self._decode_group([array])[0] for array in arrays]
+            if len(arrays) == 1:
+                return [error]
+            return [self._decode_alike([array], hotwords, context)[0] for array in arrays]
+
+
+def _with_biases(arrays: Sequence[Any], hotwords: Any, context: Any) -> Iterator[_Utterance]:
+    """Each matrix with its hotwords and context. Those that all share are read now, and once."""
+    count = len(arrays)
+    if isinstance(hotwords, tuple) and not all(
+        isinstance(item, str | os.PathLike | Phrase) for item in hotwords
+    ):
+        lists = [None if listed is None else read_phrases(listed) for listed in hotwords]
+    else:
+        lists = [None if hotwords is None else read_phrases(hotwords)] * count
+    if isinstance(context, tuple):
+        texts = [None if text is None else read_context(text) for text in context]
+    else:
+        texts = [None if context is None else read_context(context)] * count
+    for name, given in ("lists of hotwords", lists), ("contexts", texts):
+        if len(given) != count:
+            raise UsageError(
+                f"there are {len(given)} {name} for {count} matrices; give one for each, or None"
+            )
+    return zip(arrays, lists, texts, strict=True)
+
+
+def _absolute(value: Any) -> Any:
+    return Path(value).absolute() if isinstance(value, str | os.PathLike) else value
+
+
+def _not_for_one_call(keywords: Mapping[str, Any]) -> UsageError:
+    name = next(iter(keywords))
+    fault = f"{name} is a setting" if hasattr(Settings, name) else unknown_setting(name)
+    return UsageError(f"{fault} (settings go to Decoder or to its replace, not to one call)")

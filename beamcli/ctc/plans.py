@@ -1,14 +1,16 @@
-"""From settings to the breadth of a search, and how to widen one that came back short."""
+"""From settings and scorers to the breadth of a search, and how to widen one that came back short."""
 
 import math
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from beamcli.core import defaults
 from beamcli.core.errors import InputError
 from beamcli.core.settings import Settings
+from beamcli.scorers.contract import Widening
 
 MAX_EXHAUSTIVE_SEQUENCES = 500_000
 # Recombining is exact only after a frame with one token. Flat input has none, and must not wait forever.
@@ -34,38 +36,75 @@ class Plan(NamedTuple):
     beam_threshold: float = math.inf
     max_tokens: int = _UNLIMITED
     recombine: int = 0  # the most frames between recombinations; 0 for none at all
-    haste: float = 0.0  # nats that pruning charges for each byte that a forced grammar still calls for
+    # A look-ahead, as A* has: the nats that pruning charges for each byte that a grammar still calls for
+    heuristic_weight: float = 0.0
     nbest: int = 1
     margins: bool = False
 
+    def describe(self) -> dict[str, str]:
+        limits = {
+            "beam_width": self.width,
+            "token_threshold": self.token_threshold,
+            "token_threshold_for_scorers": self.reach,
+            "beam_threshold": self.beam_threshold,
+            "max_tokens": self.max_tokens,
+        }
+        if self.reach == self.token_threshold:
+            del limits["token_threshold_for_scorers"]
+        return {name: "no limit" if limit >= _UNLIMITED else f"{limit:g}" for name, limit in limits.items()}
 
-def plan_for(resolved: Settings, largest_bonus: float, detour: float) -> Plan:
-    settings: Any = resolved  # whose values are no longer None
+
+def plan_for(settings: Settings, widening: Widening) -> Plan:
+    """The one place that decides how widely to search. A limit that was given is kept."""
     if settings.decoder in ("greedy", "beam"):
         return Plan(width=1, token_threshold=0, reach=0, max_tokens=1, recombine=LONGEST_UNMERGED_RUN)
     nbest = max(2 * settings.nbest, _LENGTH_PENALTY_POOL) if settings.length_penalty else settings.nbest
-    plan = Plan(nbest=nbest, margins=settings.timestamps)
     if settings.decoder == "exhaustive":
-        return plan
-    # One place is for the leader of the safe ranking.
-    width = max(settings.beam_width, 1 + (settings.has_constraint or settings.has_hotwords))
+        return Plan(nbest=nbest, margins=settings.timestamps)
+    is_list = settings.nbest > 1
+    width = settings.beam_width or _default_width(settings, doubled=is_list or widening.constrains)
+    if widening.bonus or widening.constrains:
+        width = max(width, 2)  # one place is for the leader of the safe ranking
     if settings.no_prune:
-        return plan._replace(width=width)
+        return Plan(width=width, nbest=nbest, margins=settings.timestamps)
+    for_list = round(defaults.NATS_PER_TENFOLD_NBEST * math.log10(settings.nbest), 1) if is_list else 0.0
+    extra_beam = max(widening.extra_beam, is_list * defaults.TRAILING_NATS)
+    token_threshold = _or(settings.token_threshold, defaults.TOKEN_THRESHOLD + for_list)
     # However large a bonus is, it must not conjure its phrase out of tokens that the model rules out.
-    lift = max(0, min(largest_bonus + _LM_ALLOWANCE - settings.token_threshold, settings.token_threshold))
-    lift *= largest_bonus > 0
-    plan = plan._replace(
-        width=width,
-        token_threshold=settings.token_threshold,
-        reach=settings.token_threshold + max(lift, detour),
-        lift=lift,
-        beam_threshold=settings.beam_threshold,
-        max_tokens=settings.max_tokens,
-        recombine=LONGEST_UNMERGED_RUN,
+    lift = (
+        max(0.0, min(widening.bonus + _LM_ALLOWANCE - token_threshold, token_threshold))
+        if widening.bonus
+        else 0.0
     )
-    if settings.has_constraint and settings.on_mismatch == "force":
-        return plan._replace(reach=math.inf, max_tokens=max(plan.max_tokens, _FIRST_FORCED_TOKENS))
-    return plan
+    return Plan(
+        width=width,
+        token_threshold=token_threshold,
+        reach=math.inf if widening.forces else token_threshold + max(lift, widening.detour),
+        lift=lift,
+        beam_threshold=_or(settings.beam_threshold, defaults.BEAM_THRESHOLD + extra_beam + for_list),
+        max_tokens=max(settings.max_tokens or defaults.MAX_TOKENS, widening.forces * _FIRST_FORCED_TOKENS),
+        recombine=LONGEST_UNMERGED_RUN,
+        nbest=nbest,
+        margins=settings.timestamps,
+    )
+
+
+def with_pruning(settings: Settings, plan: Plan) -> Settings:
+    """The settings with the limits that the plan chose, as far as their decoder has any."""
+    if settings.decoder == "beam":
+        return settings.filled({"beam_width": _default_width(settings, doubled=False)})
+    if settings.decoder != "prefix":
+        return settings
+    thresholds = {name: getattr(plan, name) for name in ("token_threshold", "beam_threshold", "max_tokens")}
+    return settings.filled({"beam_width": plan.width} | ({} if settings.no_prune else thresholds))
+
+
+def _default_width(settings: Settings, doubled: bool) -> int:
+    return max((1 + doubled) * defaults.BEAM_WIDTH, settings.nbest)
+
+
+def _or(given: float | None, default: float) -> float:
+    return default if given is None else given
 
 
 def plans_for_more_hypotheses(plan: Plan) -> Iterator[Plan]:
@@ -81,16 +120,16 @@ def plans_for_a_forced_match(plan: Plan, frames: int, fan_out: int, has_grammar:
     """Ever wider searches, for as long as none has a match beyond doubt. `fan_out` is columns times branches.
 
     With no threshold, each place in the constraint keeps one hypothesis. Putting off what must be spelled
-    looks cheap, so haste keeps the idle from crowding out the rest. The last plan races for the nearest end.
+    looks cheap, so a heuristic keeps the idle from crowding out the rest. The last plan takes any end.
     """
     widest = min(_MOST_FORCED_CANDIDATES, _MOST_FORCED_WORK >> frames.bit_length()) // fan_out
-    for factor, depth, haste in (2, 2, 0), (4, 4, 0), (32, math.inf, 1), (4, math.inf, 1000):
+    for factor, depth, heuristic_weight in (2, 2, 0), (4, 4, 0), (32, math.inf, 1), (4, math.inf, 1000):
         yield plan._replace(
             width=min(factor * plan.width, max(widest, _NARROWEST_FORCED)),
             max_tokens=_UNLIMITED,
             beam_threshold=depth * plan.beam_threshold,
             recombine=1 if depth == math.inf else plan.recombine,
-            haste=haste * has_grammar,
+            heuristic_weight=heuristic_weight * has_grammar,
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from beamcli.ctc.plans import (
     plan_for,
     plans_for_a_forced_match,
     plans_for_more_hypotheses,
+    with_pruning,
 )
 from beamcli.ctc.workspace import Workspace
 from beamcli.scorers.assembly import TextScorer
@@ -40,24 +42,26 @@ def _merit(entries: Entries) -> tuple[float, int]:
 
 class Searcher:
     def __init__(self, scorers: TextScorer) -> None:
-        self.scorers, self.settings = scorers, scorers.settings
-        settings = self.settings
-        self.plan = plan_for(
-            settings, float(scorers.scorer.hotwords.rewards.max(initial=0)), scorers.scorer.detour
-        )
-        self._idle: dict[Plan, list[Workspace]] = {}
+        self.scorers, self.plan = scorers, plan_for(scorers.given, scorers.widening)
+        settings = self.settings = with_pruning(scorers.settings, self.plan)
+        self._idle: list[Workspace] = []
         self._has_grammar = settings.grammar is not None or settings.regex is not None
         self._prunes = settings.decoder == "prefix" and not settings.no_prune
         self.may_search_again = self._prunes and (settings.nbest > 1 or scorers.is_forced)
-        respells = scorers.phrases is not None and scorers.phrases.longest_respelling > 0
-        # Otherwise the text is the kernel's own, and the list can wait until someone reads it.
-        self._is_eager = bool(
-            respells
-            or settings.on_mismatch == "unk"
+        self._rewrites = bool(
+            settings.on_mismatch == "unk"
             or settings.length_penalty
             or settings.timestamps
             or settings.show_path
         )
+
+    def biased(self, hotwords: Any = None, context: Any = None) -> "Searcher":
+        """A cheap copy with other hotwords or another context, which shares the workspaces."""
+        if (hotwords is None and context is None) or self.settings.decoder in ("greedy", "beam"):
+            return self
+        scorers, other = self.scorers.biased(hotwords, context), object.__new__(Searcher)
+        vars(other).update(vars(self), scorers=scorers, plan=plan_for(scorers.given, scorers.widening))
+        return other
 
     def decode(self, matrices: Sequence[np.ndarray]) -> list[Outcome]:
         if self.settings.decoder in ("beam", "exhaustive"):
@@ -76,7 +80,9 @@ class Searcher:
         return results
 
     def result(self, matrix: np.ndarray, listing: Listing, start: int, end: int) -> Result:
-        if self._is_eager or start == end:
+        phrases = self.scorers.phrases
+        # Otherwise the text is the kernel's own, and the list can wait until someone reads it.
+        if self._rewrites or start == end or (phrases is not None and phrases.longest_respelling):
             return Result.of(self._hypotheses(listing, start, end, matrix))
         return Result(listing.texts[start], partial(self._hypotheses, listing, start, end))
 
@@ -118,13 +124,14 @@ class Searcher:
 
     def _run(self, matrices: Sequence[np.ndarray], plan: Plan) -> tuple[Listing, list[tuple[int, int]]]:
         try:
-            workspace = self._idle[plan].pop()
-        except LookupError:
+            workspace = self._idle.pop()
+        except IndexError:
             workspace = Workspace(self.scorers, plan)
+        workspace.use(self.scorers, plan)
         outcomes = workspace.decode(matrices)
         listing = Listing.of(workspace.written())
         if not workspace.is_bloated:
-            self._idle.setdefault(plan, []).append(workspace)
+            self._idle.append(workspace)
         return listing, outcomes
 
     def _decode_alone(self, matrix: np.ndarray) -> Outcome:

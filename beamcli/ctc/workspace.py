@@ -8,13 +8,14 @@ import numpy as np
 from beamcli.core.errors import InputError
 from beamcli.core.layouts.frames import HEAP_ENTRY, Frames
 from beamcli.core.layouts.pieces import NONE
-from beamcli.core.layouts.search import OUTCOME, PATH, Output, Pruning, Search
+from beamcli.core.layouts.search import FEED, OUTCOME, PATH, Output, Pruning, Search
 from beamcli.core.layouts.status import DONE, GROW_BEAM, GROW_FOUND, GROW_HISTORY, GROW_STEPS, GROW_TEXT
 from beamcli.core.layouts.structs import Struct, address_of
 from beamcli.ctc.frames import new_shortlist
 from beamcli.ctc.plans import Plan
 from beamcli.runtime.loader import run
 from beamcli.scorers.assembly import TextScorer
+from beamcli.scorers.phrase_automaton import carry_over
 
 MAX_CANDIDATES = 8_000_000
 # Rival paths may turn out to have a text that is listed already.
@@ -31,33 +32,13 @@ class Written(NamedTuple):
 
 class Workspace:
     def __init__(self, scorers: TextScorer, plan: Plan) -> None:
-        scorer, self._callback = scorers.bind()
-        self._plan = plan
+        self._callback = scorers.new_callback()
         self._columns = columns = len(scorers.vocabulary.pieces)
         self._has_lattice = plan.nbest > 1 or plan.margins
-        if scorers.alpha == 0 and not self._has_lattice:
-            # The model then cannot change the ranking, so the search is the very one without it.
-            scorer = scorer.replace(history_matters=False)
-        if plan.haste:
-            scorer = scorer.replace(
-                grammar=scorer.grammar.replace(look_ahead=-plan.haste * scorers.bytes_to_end)
-            )
-        # A forced constraint may forbid every other token of a frame.
-        lifeline = scorers.vocabulary.blank if scorers.is_forced else NONE
         paths = 2 * plan.nbest + _SPARE_PATHS
         self.search = Search(
-            scorer=scorer,
-            pruning=Pruning(
-                width=plan.width,
-                token_threshold=plan.token_threshold,
-                beam_threshold=plan.beam_threshold,
-                lift=plan.lift,
-                recombine=plan.recombine,
-                keep_lattice=self._has_lattice,
-            ),
             blank=scorers.vocabulary.blank,
             frames=Frames(columns=columns),
-            shortlist=new_shortlist(columns, plan.reach, plan.max_tokens, lifeline),
             output=Output(
                 nbest=plan.nbest,
                 mark_mismatches=scorers.settings.on_mismatch == "unk",
@@ -67,9 +48,32 @@ class Workspace:
             ),
             finish=True,
         )
+        self._set_scorers(scorers, plan)
+        self._set_plan(plan)
         self.search.beam.token_scores = np.full(columns + 1, -np.inf)
         for status, size in (GROW_BEAM, max(256, plan.nbest)), (GROW_HISTORY, 4096):
             self._grow(status, size)
+
+    def use(self, scorers: TextScorer, plan: Plan) -> None:
+        """Between utterances, takes other hotwords or context, and other limits for the same kind of list."""
+        if scorers is not self._scorers or plan.heuristic_weight != self._plan.heuristic_weight:
+            self._set_scorers(scorers, plan)
+        if plan != self._plan:
+            self._set_plan(plan)
+
+    def switch(self, scorers: TextScorer, plan: Plan) -> None:
+        """The same within an utterance. What has been earned stays, and phrases under way in both go on."""
+        beam = self.search.beam
+        hypotheses = beam.hypotheses[: beam.count if self.search.phase == FEED else 0]
+        states = beam.states[hypotheses["slot"]]
+        for part in "hotwords", "context":
+            old, new = getattr(self._scorers.scorer, part), getattr(scorers.scorer, part)
+            if old is not new:
+                credit = carry_over(states, part, old, new)
+                states["fusion"] += credit
+                hypotheses["fusion"] += credit
+        beam.states[hypotheses["slot"]] = states
+        self.use(scorers, plan)
 
     @property
     def is_bloated(self) -> bool:
@@ -106,6 +110,30 @@ class Workspace:
         output = self.search.output
         found, steps = output.found[: output.count], output.steps[: output.step_count]
         return Written(output.text[: output.text_size].tobytes(), found.tobytes(), steps.tobytes())
+
+    def _set_scorers(self, scorers: TextScorer, plan: Plan) -> None:
+        scorer = scorers.bound_to(self._callback)
+        if scorers.alpha == 0 and not self._has_lattice:
+            # The model then cannot change the ranking, so the search is the very one without it.
+            scorer = scorer.replace(history_matters=False)
+        if plan.heuristic_weight:
+            look_ahead = -plan.heuristic_weight * scorers.bytes_to_end
+            scorer = scorer.replace(grammar=scorer.grammar.replace(look_ahead=look_ahead))
+        self._scorers, self.search.scorer = scorers, scorer
+
+    def _set_plan(self, plan: Plan) -> None:
+        self._plan = plan
+        self.search.pruning = Pruning(
+            width=plan.width,
+            token_threshold=plan.token_threshold,
+            beam_threshold=plan.beam_threshold,
+            lift=plan.lift,
+            recombine=plan.recombine,
+            keep_lattice=self._has_lattice,
+        )
+        # A forced constraint may forbid every token of a frame but the blank.
+        kept_column = self.search.blank if self._scorers.is_forced else NONE
+        self.search.shortlist = new_shortlist(self._columns, plan.reach, plan.max_tokens, kept_column)
 
     def _grow(self, status: int, needed: int) -> None:
         beam, history, output = self.search.beam, self.search.history, self.search.output

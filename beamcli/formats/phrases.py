@@ -1,23 +1,26 @@
 """Reads hotword lists and lexicons."""
 
-import math
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from beamcli.core.errors import InputError, UsageError
-from beamcli.core.settings import MAX_WEIGHT
+from beamcli.core.settings import MAX_WEIGHT, as_value
 from beamcli.formats.tables import heading_key, read_cells
 from beamcli.formats.text import read_text
 
 MAX_ENTRIES = 2_000_000
 
 _NUMBER = r"[+\-−]?(?:(?:\d+[.,]?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:nan|inf|infinity))"
-# After a tab, or after a colon, comma or semicolon unless that is inside a number such as 10:30.
-_WEIGHT = rf"(?:\t|(?<!\d)[:：,;]|[:：,;](?=[ +-]))\s*({_NUMBER})[\s,;]*$"
+# After a tab, or after a colon unless that is inside a number such as 10:30.
+_WEIGHT = rf"(?:\t|(?<!\d)[:：]|[:：](?=[ +-]))\s*({_NUMBER})[\s,;]*$"
+# In a file, a comma or semicolon may stand for the colon. Beyond this, the number may belong to the phrase.
+_COMMA_WEIGHT = r"(?:(?<!\d)[,;]|[,;](?=[ +-]))\s*([+\-−]?(?:\d+[.,]?\d*|\.\d+))[\s,;]*$"
+_LARGEST_COMMA_WEIGHT = 50
 _HEADINGS = (
     "phrase",
     "word",
@@ -39,27 +42,87 @@ class Phrase(NamedTuple):
     other_spellings: tuple[str, ...] = ()
 
 
+class _File(NamedTuple):
+    path: Path
+    text: str
+
+
 def read_phrases(source: Any) -> list[Phrase]:
-    """From a file or list of `phrase | other spelling :weight` lines, or a mapping of phrases to weights."""
-    if isinstance(source, Mapping):
-        return [_phrase(text)._replace(weight=_checked(weight, text)) for text, weight in source.items()]
-    lines, is_path = _lines(source, "hotwords"), isinstance(source, str | os.PathLike)
-    if is_path and Path(source).suffix.lower() in (".csv", ".tsv"):
-        phrases = list(_table_phrases(str(source), lines))
-    else:
-        phrases = [_phrase(line) for line in lines if line]
-    if is_path and not phrases:
-        warnings.warn(f"{source} lists no hotwords", stacklevel=2)
+    """From a file, a mapping of phrases to weights, or a list of Paths and `phrase | other :weight` lines."""
+    return parse_phrases(hotword_content(source))
+
+
+def hotword_content(source: Any) -> dict[Any, Any] | tuple[Any, ...]:
+    """A copy with the text of its files, which is equal to another only if their phrases are."""
+    items = as_value(source) if source is not None else ()
+    if isinstance(items, dict):
+        return items
+    if isinstance(items, str | os.PathLike):
+        items = (Path(items),)
+    if isinstance(items, frozenset):
+        items = tuple(sorted(items, key=str))
+    if not isinstance(items, tuple):
+        raise UsageError("hotwords takes a path, a list of strings or a mapping of phrases to weights")
+    if set(map(type, items)) <= {str, Phrase}:
+        return items
+    return tuple(
+        _File(Path(item), read_text(item)) if isinstance(item, os.PathLike) else item for item in items
+    )
+
+
+def parse_phrases(content: dict[Any, Any] | tuple[Any, ...]) -> list[Phrase]:
+    _check_count(content, "hotwords")
+    if isinstance(content, dict):
+        return [_phrase(text)._replace(weight=_checked(weight, text)) for text, weight in content.items()]
+    phrases: list[Phrase] = []
+    for item in content:
+        if isinstance(item, _File):
+            phrases += _file_phrases(*item)
+        elif (phrase := _phrase(item)).text:
+            phrases.append(phrase)
     return phrases
 
 
 def read_lexicon(source: Any) -> list[tuple[str, ...]]:
     """Each entry's fields: a word, then the tokens of its spelling if it has one."""
+    if isinstance(source, str | os.PathLike):
+        lines = _lines(source, read_text(source))
+    elif isinstance(source, Collection) and all(
+        isinstance(line, str) and "\0" not in line for line in source
+    ):
+        _check_count(source, "the lexicon")
+        lines = list(map(str.strip, source))
+    else:
+        raise UsageError("lexicon takes a path or a list of strings")
     # The garbage collector soon stops visiting tuples of strings, and would never stop visiting lists.
-    entries = [tuple(line.split()) for line in _lines(source, "lexicon") if line and line[:3] != ";;;"]
+    entries = [tuple(line.split()) for line in lines if line and line[:3] != ";;;"]
     if not entries:
         raise InputError("the lexicon is empty; expected a word on each line")
     return entries
+
+
+def _file_phrases(path: Path, text: str) -> list[Phrase]:
+    lines = _lines(path, text)
+    if path.suffix.lower() in (".csv", ".tsv"):
+        phrases = list(_table_phrases(str(path), lines))
+    else:
+        phrases = [_line_phrase(path, number, line) for number, line in enumerate(lines, 1) if line]
+    if not phrases:
+        warnings.warn(f"{path} lists no hotwords", stacklevel=2)
+    return phrases
+
+
+def _line_phrase(path: Path, number: int, line: str) -> Phrase:
+    phrase = _phrase(line)
+    if line.isalpha() or phrase.weight is not None or not (found := re.search(_COMMA_WEIGHT, line)):
+        return phrase
+    text, weight = line[: found.start()], _number(found[1])
+    if abs(weight) > _LARGEST_COMMA_WEIGHT:
+        raise InputError(
+            f"{path}, line {number}: {found[1]} may be a weight or part of the phrase; "
+            f"write '{text} :{found[1]}' or '{text} {found[1]}'"
+        )
+    return _phrase(text)._replace(weight=weight)
 
 
 def _table_phrases(name: str, lines: list[str]) -> Iterator[Phrase]:
@@ -78,35 +141,34 @@ def _table_phrases(name: str, lines: list[str]) -> Iterator[Phrase]:
         yield _phrase("\t".join([text, *rest]))
 
 
-def _lines(source: Any, option: str) -> list[str]:
-    """Stripped, with a file's comments left empty."""
-    is_path = isinstance(source, str | os.PathLike)
-    lines = (
-        read_text(source).split("\n")
-        if is_path
-        else list(source)
-        if isinstance(source, Iterable)
-        else [source]
-    )
-    if not is_path and not all(isinstance(line, str) for line in lines):
-        raise UsageError(f"{option} takes a path or a list of strings")
-    name = source if is_path else option
+def _lines(path: object, text: str) -> list[str]:
+    """Stripped, with comments left empty."""
+    if "\0" in text:
+        raise InputError(f"{path} holds a NUL character; expected UTF-8 text")
+    lines = text.split("\n")
+    _check_count(lines, path)
+    return ["" if line.startswith("# ") else line for line in map(str.strip, lines)]
+
+
+def _check_count(lines: Collection[Any], name: object) -> None:
     if len(lines) > MAX_ENTRIES:
         raise InputError(f"{name} has {len(lines):,} lines, and the limit is {MAX_ENTRIES:,}")
-    if "\0" in "".join(lines):
-        raise InputError(f"{name} holds a NUL character; expected UTF-8 text")
-    return ["" if is_path and line.startswith("# ") else line for line in map(str.strip, lines)]
 
 
-def _phrase(line: str) -> Phrase:
-    if not isinstance(line, str):
-        raise UsageError(f"the hotword {line!r} is not a string")
+def _number(written: str) -> float:
+    return float(written.replace("−", "-").replace(",", "."))
+
+
+def _phrase(line: Any) -> Phrase:
+    if isinstance(line, Phrase):
+        return line
+    if not isinstance(line, str) or "\0" in line:
+        raise UsageError(f"the hotword {line!r} is not a string of text")
     if line.isalpha():
         return Phrase(line)
-    weight = None
+    line, weight = line.strip(), None
     if found := re.search(_WEIGHT, line):
-        weight = _checked(float(found[1].replace("−", "-").replace(",", ".")), line)
-        line = line[: found.start()]
+        line, weight = line[: found.start()], _checked(_number(found[1]), line)
     spellings = [" ".join(part.split()).strip(' ",;') for part in line.split("|")]
     text, *others = [spelling for spelling in spellings if spelling] or [line]
     return Phrase(text, weight, tuple(others))
@@ -115,7 +177,7 @@ def _phrase(line: str) -> Phrase:
 def _checked(weight: Any, phrase: str) -> float | None:
     if weight is None:
         return None
-    if isinstance(weight, str) or not (math.isfinite(weight) and abs(weight) <= MAX_WEIGHT):
+    if not (isinstance(weight, Real) and abs(float(weight)) <= MAX_WEIGHT):
         raise UsageError(
             f"the weight of {phrase!r} is {weight!r}; expected a number of at most {MAX_WEIGHT:g} either way"
         )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from beamcli.core.errors import InputError, UsageError, worded
-from beamcli.core.settings import Settings
+from beamcli.core.settings import Settings, unknown_setting
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.fingerprints import file_fingerprints, vocabulary_fingerprint
 from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable
@@ -43,7 +43,7 @@ def resolve_settings(options: Mapping[str, Any]) -> Settings:
     given = {name: value for name, value in options.items() if name != "config"}
     for name in given:
         if name not in _DEFAULTS:
-            raise UsageError(_unknown(name))
+            raise UsageError(unknown_setting(name))
     stored = read_settings(options["config"], overridden=given) if options.get("config") else {}
     if "lm" in given and given["lm"] is None:
         stored = {name: value for name, value in stored.items() if name not in _LM_SETTINGS}
@@ -247,7 +247,7 @@ def _parse_report(text: str) -> dict[str, Any]:
 
 def _setting(name: str, value: Any, folder: Path) -> Any:
     if name not in _DEFAULTS:
-        raise UsageError(_unknown(name))
+        raise UsageError(unknown_setting(name))
     if name in PATH_SETTINGS:
         if value is None or value is False:
             return None
@@ -326,11 +326,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | set | frozenset):
         return [_plain(item) for item in (value if isinstance(value, list | tuple) else sorted(value))]
     return f"<{type(value).__name__} object>"
-
-
-def _unknown(name: str) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(name, _DEFAULTS, 1)
-    advice = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(_DEFAULTS)}"
-    return f"there is no setting {name!r}; {advice}"

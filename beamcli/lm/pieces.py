@@ -22,8 +22,12 @@ def joined_pieces(pieces: Iterable[bytes]) -> str:
     return spelled.replace(b"\n", b" ").decode(errors="surrogateescape")
 
 
+def to_bytes(entries: str) -> np.ndarray:
+    return np.frombuffer(entries.encode(errors="surrogateescape"), np.uint8)
+
+
 def to_spelling(entries: str) -> Spelling:
-    data = np.frombuffer(entries.encode(errors="surrogateescape"), np.uint8)
+    data = to_bytes(entries)
     ends = np.flatnonzero(data == 0)
     offsets = np.concatenate([[0], ends - np.arange(len(ends))]).astype(np.int32)
     return Spelling(offsets=offsets, data=data[data != 0])

@@ -1,160 +1,174 @@
 """Assembles the scorers that the settings ask for, for the CTC search or for any other."""
 
 import math
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from beamcli.core.characters import fold, is_unspaced, without_marks
-from beamcli.core.defaults import HotwordWeights, detour, with_weights
+from beamcli.core.characters import Alphabet, is_unspaced, without_marks
 from beamcli.core.errors import UsageError
-from beamcli.core.layouts.constraints import Acceptor
-from beamcli.core.layouts.language import Language
+from beamcli.core.layouts.hotwords import Hotwords
 from beamcli.core.layouts.pieces import Spelling
 from beamcli.core.layouts.scorer import STATE, Scorer, Scoring
 from beamcli.core.results import Hypothesis
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary, to_text
+from beamcli.formats.phrases import hotword_content, parse_phrases
 from beamcli.lm.custom import Callback
 from beamcli.lm.language import LanguageModel, word_counter
 from beamcli.lm.pieces import END, joined, joined_pieces, to_spelling
 from beamcli.lm.text import LmText
 from beamcli.runtime.loader import run
+from beamcli.scorers.constraints import GrammarSource, LexiconSource
+from beamcli.scorers.context import ContextSource, read_context
+from beamcli.scorers.contract import Memo, Source, Widening
+from beamcli.scorers.hotwords import HotwordSource, Phrases
+from beamcli.scorers.language import LanguageSource
 
 if TYPE_CHECKING:
-    from beamcli.formats.phrases import Phrase
-    from beamcli.scorers.hotwords import Phrases
     from beamcli.scorers.lexicon import Lexicon
 
-Part = TypeVar("Part")
+# In the order in which they are attached: those after the language model may consult it.
+SCORERS: tuple[type[Source], ...] = (
+    LanguageSource,
+    LexiconSource,
+    HotwordSource,
+    ContextSource,
+    GrammarSource,
+)
+
+_NO_PHRASES = Hotwords()
 
 
-class Parts:
-    """Remembers the last of each slow-to-build part, so that a change of settings rebuilds only its own."""
+class Sources(dict[type[Source], Source | None]):
+    """The content of each kind of scorer; None where there is none."""
 
-    def __init__(self, earlier: "Parts | None" = None) -> None:
-        self._built: dict[str, tuple[Any, Any]] = dict(earlier._built) if earlier else {}
+    @classmethod
+    def read(cls, settings: Settings, earlier: "Sources | None" = None, changed: Iterable[str] = ()) -> Self:
+        """Reads the settings' lists and files, but for those of `earlier` that have not been `changed`."""
+        kept = {
+            kind: source for kind, source in (earlier or {}).items() if set(kind.options).isdisjoint(changed)
+        }
+        return cls({kind: kept[kind] if kind in kept else kind.read(settings) for kind in SCORERS})
 
-    def get(self, name: str, depends_on: tuple[Any, ...], build: Callable[[], Part]) -> Part:
-        if name not in self._built or self._built[name][0] != depends_on:
-            self._built[name] = depends_on, build()
-        return self._built[name][1]
+    def with_weights(self, settings: Settings) -> Settings:
+        sources = filter(None, self.values())
+        return settings.filled(dict(pair for source in sources for pair in source.defaults(settings).items()))
 
-    def language_model(self, settings: Settings) -> LanguageModel | None:
-        if settings.lm is None:
-            return None
-        return self.get(
-            "lm", (settings.lm, settings.lm_engine, settings.unigrams), lambda: LanguageModel(settings)
-        )
-
-    def hotword_list(self, settings: Settings) -> "list[Phrase]":
-        from beamcli.formats.phrases import read_phrases
-
-        sources = () if settings.hotwords is None else settings.hotwords, settings.hotword
-        return self.get("hotword list", sources, lambda: read_phrases(sources[0]) + read_phrases(sources[1]))
-
-    def hotword_weights(self, settings: Settings) -> HotwordWeights:
-        return [phrase.weight for phrase in self.hotword_list(settings)] if settings.has_hotwords else []
+    def widening(self, settings: Settings) -> Widening:
+        return Widening.widest([source.widening(settings) for source in self.values() if source])
 
 
 class TextScorer:
-    """The language model, hotwords, lexicon and grammar, fitted to one vocabulary.
+    """The scorers, fitted to one vocabulary.
 
     `scorer` is what the kernels read. The methods move NumPy arrays of states through the same code.
     """
 
-    def __init__(self, vocabulary: Vocabulary, settings: Settings, parts: Parts | None = None) -> None:
-        self.vocabulary, self._parts = vocabulary, parts or Parts()
-        weights = self._parts.hotword_weights(settings)
-        self.settings = with_weights(settings, weights)
+    def __init__(self, vocabulary: Vocabulary, settings: Settings, sources: Sources | None = None) -> None:
+        self.vocabulary, self.given = vocabulary, settings
+        self._sources = Sources.read(settings) if sources is None else sources
+        self.settings = self._sources.with_weights(settings)
         self.alpha, self.beta = self.settings.alpha or 0.0, self.settings.beta or 0.0
-        self.active = bool(
-            settings.lm is not None or self.beta or settings.has_hotwords or settings.has_constraint
-        )
-        self.warnings: list[str] = []
-        self.model = self._parts.language_model(settings)
+        self.model: LanguageModel | None = None
         self.lm_text: LmText | None = None
         self.phrases: Phrases | None = None
-        self.lexicon = self._read_lexicon()
-        headwords = self.lexicon.headwords if self.lexicon else []
-        tokens = self._parts.get(
-            "tokens", (vocabulary,), lambda: joined_pieces(vocabulary.pieces) + joined(" ")
+        self._memo, self._lock = Memo(), threading.Lock()
+        # A lexicon's headwords are pieces, which every other scorer has to spell.
+        lexicon = self._sources.get(LexiconSource)
+        self.lexicon: Lexicon | None = (
+            lexicon.spelled_for(vocabulary) if isinstance(lexicon, LexiconSource) else None
         )
-        self._pieces = tokens + joined(f" {word} " for word in headwords)
+        headwords = self.lexicon.headwords if self.lexicon else []
+        tokens = joined_pieces(vocabulary.pieces) + joined(" ")
+        self.pieces = tokens + joined(f" {word} " for word in headwords)
         # Headwords of a script without spaces are words to the scorers, but are written without them.
         self.written = tokens + joined(word if is_unspaced(word) else f" {word} " for word in headwords)
-        self.scorer = Scorer(
+        self.has_spaces = self.written.count(" ") > 1  # besides that of the end piece
+        scorer = self.scorer = Scorer(
             alpha=self.alpha,
             beta=self.beta,
             unk_weight=self.settings.unk_weight or 0,
             mismatch_cost=math.inf if self.is_forced else self.settings.mismatch_cost or 0,
-            detour=detour(self.settings, weights),
             end_piece=len(vocabulary.pieces),
+            branch_limit=1,
             history_matters=True,
             text=to_spelling(self.written),
-            language=self._parts.get(
-                "language", (self.model, self._pieces, settings.lm_unit), self._fit_language
-            ),
+            language=word_counter(self.pieces),
             blank_state=np.zeros(1, STATE),
         )
-        self.scorer.branch_limit = 2 if len(self.scorer.language.may_cut) else 1
-        if self.model:
-            self.lm_text = LmText(self.model.index.facts, settings.lm_unit, vocabulary)
+        self._warnings: dict[type[Source], Sequence[str]] = {}
+        self._attach(self._sources)
         if settings.distinct == "normalised":
-            self.scorer.normalised_text = self._spelling(marks="'")
-        self._add_lexicon()
-        self._add_hotwords()
-        self._add_grammar()
-        self.scorer.has_variants = (
-            self.scorer.branch_limit > 1
-            or self.scorer.language.tells_tokenisations_apart
+            scorer.normalised_text = self.folded()
+        scorer.has_variants = (
+            scorer.branch_limit > 1
+            or scorer.language.tells_tokenisations_apart
             or settings.distinct == "normalised"
         )
+
+    def biased(self, hotwords: Any = None, context: Any = None) -> Self:
+        """A cheap copy with other hotwords or another context; None keeps them. `settings` do not change."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), scorer=self.scorer.replace())
+        vars(other).pop("_gains", None)
+        changes = Sources()
+        if hotwords is not None:
+            listed = hotword_content(hotwords)
+            changes[HotwordSource] = self._memo.get(
+                HotwordSource, listed, lambda: HotwordSource.of(parse_phrases(listed))
+            )
+            other.phrases, other.scorer.hotwords = None, _NO_PHRASES
+        if context is not None:
+            text = read_context(context)
+            changes[ContextSource] = self._memo.get(ContextSource, text, lambda: ContextSource.of(text))
+            other.scorer.context = _NO_PHRASES
+        other._sources = Sources(self._sources | changes)
+        other._attach(changes)
+        return other
+
+    @property
+    def active(self) -> bool:
+        return bool(self.beta) or any(self._sources.values())
 
     @property
     def is_forced(self) -> bool:
         return self.settings.has_constraint and self.settings.on_mismatch == "force"
 
     @property
-    def has_spaces(self) -> bool:
-        """Whether any piece but the end piece writes one."""
-        return self.written.count(" ") > 1
+    def warnings(self) -> list[str]:
+        return [message for messages in self._warnings.values() for message in messages]
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self._memo.get("alphabet", (), lambda: Alphabet(self.written))
+
+    def folded(self, marks: frozenset[str] = frozenset()) -> Spelling:
+        """The pieces as users' text is matched to them, with no punctuation but apostrophes and these."""
+        kept = marks | {"'"}
+        return self._memo.get(
+            ("folded", kept), (), lambda: to_spelling(without_marks(self.alphabet.fold(self.written), kept))
+        )
 
     def text_of(self, piece: int) -> str:
         spelling = self.scorer.text
         return to_text(spelling.data[spelling.offsets[piece] : spelling.offsets[piece + 1]].tobytes())
 
     def describe(self) -> dict[str, str]:
-        described = {}
-        if self.model and self.lm_text:
-            ngram, facts = self.model.ngram, self.lm_text.facts
-            kind = (
-                f"{ngram.order}-gram, {ngram.storage}, {sum(ngram.counts):,} n-grams" if ngram else "custom"
-            )
-            cuts = ", with boundaries searched through its words" if len(self.scorer.language.may_cut) else ""
-            described = {
-                "language model": f"{self.model.name} ({kind})",
-                "LM unit": self.lm_text.unit + cuts,
-                "LM case": facts.case,
-                "LM punctuation": " ".join(sorted({*facts.word_marks, *facts.lone_marks})) or "none",
-                "LM coverage": f"the vocabulary can spell {self.lm_text.coverage():.0%} of its entries",
-            }
-        if self.phrases is not None:
-            described["hotwords"] = f"{len(self.phrases):,} spellings"
-        if self.lexicon:
-            described["lexicon"] = "words with spellings" if self.lexicon.headwords else "word list"
-        if states := len(self.scorer.grammar.automaton.final):
-            described["grammar"] = f"{states:,} states"
-        return described
+        sources = filter(None, self._sources.values())
+        return dict(pair for source in sources for pair in source.describe(self).items())
 
-    def bind(self) -> tuple[Scorer, Callback | None]:
-        """A scorer for one search. Only a custom model, which keeps states, needs a copy of its own."""
-        callback = self.model.new_callback() if self.model else None
+    def new_callback(self) -> Callback | None:
+        """A custom model keeps states, so each search needs its own link to it."""
+        return self.model.new_callback() if self.model else None
+
+    def bound_to(self, callback: Callback | None) -> Scorer:
         if callback is None:
-            return self.scorer, None
-        return self.scorer.replace(language=self.scorer.language.replace(callback=callback.address)), callback
+            return self.scorer
+        return self.scorer.replace(language=self.scorer.language.replace(callback=callback.address))
 
     @cached_property
     def bytes_to_end(self) -> np.ndarray:
@@ -179,6 +193,12 @@ class TextScorer:
         offsets = np.cumsum([0, *map(len, sequences)])
         return self._run(np.zeros(len(sequences), STATE), tokens, offsets, start=True, finish=True)
 
+    def futures(self, states: np.ndarray) -> np.ndarray:
+        """Keys that are equal for states that every continuation will treat alike."""
+        futures = np.empty(len(states), np.uint64)
+        self._run(states, [], np.zeros(len(states) + 1), futures=futures)
+        return futures
+
     def future_gain(self, tokens_left: int) -> float:
         """The most that so many tokens and the finish can add to `alpha * lm + beta * word_count + bias`."""
         per_token, once = self._gains
@@ -192,17 +212,20 @@ class TextScorer:
             hypothesis = hypothesis._replace(text=marked_text(self, hypothesis.tokens))
         return rewritten(hypothesis, self.phrases)
 
-    @cached_property
-    def _bound(self) -> tuple[Scorer, Callback | None]:
-        return self.bind()
+    def _attach(self, sources: Sources) -> None:
+        self._warnings = self._warnings | {
+            kind: source.attach(self) if source else () for kind, source in sources.items()
+        }
+        self.widening = self._sources.widening(self.given)
+        self.scorer.detour = self.widening.detour
 
     @cached_property
     def _gains(self) -> tuple[float, float]:
         scorer = self.scorer
         per_word, once = max(self.beta, 0.0), 0.0
-        if len(scorer.hotwords.nodes):
-            per_word += max(0.0, scorer.hotwords.rewards.max())
-            once += float(scorer.hotwords.nodes["best"].max())
+        for automaton in scorer.hotwords, scorer.context:
+            per_word += automaton.rewards.max(initial=0)
+            once += float(automaton.nodes["best"].max(initial=0))
         spaces = np.concatenate([[0], np.cumsum(scorer.language.spelling.data == ord(" "))])
         words = np.diff(spaces[scorer.language.spelling.offsets]).max() + (scorer.branch_limit > 1)
         arcs = scorer.grammar.automaton
@@ -213,111 +236,42 @@ class TextScorer:
             once + per_word + arcs.weights.max(initial=0) + arcs.final.max(initial=0)
         )
 
-    def _run(self, states: np.ndarray, pieces: Any, offsets: Any, **steps: bool) -> np.ndarray:
-        scorer, callback = self._bound
+    def _run(self, states: np.ndarray, pieces: Any, offsets: Any, **steps: Any) -> np.ndarray:
         pieces = np.ascontiguousarray(pieces, np.int32)
-        if len(pieces) and not 0 <= pieces.min() <= pieces.max() < len(scorer.text.offsets) - 1:
+        if len(pieces) and not 0 <= pieces.min() <= pieces.max() < len(self.scorer.text.offsets) - 1:
             raise IndexError("a token is outside the vocabulary")
-        offsets = np.asarray(offsets, np.int32)
         job = Scoring(
-            scorer=scorer, states=states, offsets=offsets, pieces=pieces, spare=np.empty(2, STATE), **steps
+            states=states,
+            offsets=np.asarray(offsets, np.int32),
+            pieces=pieces,
+            spare=np.empty(2, STATE),
+            **steps,
         )
-        run("scorers.scorer.score_pieces", job)
-        if callback:
-            callback.raise_any_error()
+        with self._lock:  # a callback serves one thread at a time
+            # It must remember a custom model's states for as long as ours may come back.
+            callback = (
+                self.new_callback()
+                if job.start and job.finish
+                else self._memo.get("callback", (), self.new_callback)
+            )
+            job.scorer = self.bound_to(callback)
+            run("scorers.scorer.score_pieces", job)
+            if callback:
+                callback.raise_any_error()
         return states
-
-    def _spelling(self, marks: Any) -> Spelling:
-        return to_spelling(without_marks(fold(self.written), marks))
-
-    def _fit_language(self) -> Language:
-        if self.model is None:
-            return word_counter(self._pieces)
-        text = LmText(self.model.index.facts, self.settings.lm_unit, self.vocabulary)
-        if not (self.lexicon and self.lexicon.headwords):
-            text.check_coverage(self.model.name)
-            return self.model.fit(text, self._pieces, self.vocabulary)
-        if text.unit == "token":
-            raise UsageError("a lexicon with spellings needs a language model over words or characters")
-        return self.model.fit(text, self._pieces, self.vocabulary).replace(may_cut=np.empty(0, np.uint8))
-
-    def _read_lexicon(self) -> "Lexicon | None":
-        source = self.settings.lexicon
-        if source is None:
-            return None
-        from beamcli.formats.phrases import read_lexicon
-        from beamcli.scorers.lexicon import Lexicon
-
-        return self._parts.get(
-            "lexicon", (source, self.vocabulary), lambda: Lexicon(read_lexicon(source), self.vocabulary)
-        )
-
-    def _add_lexicon(self) -> None:
-        lexicon, scorer = self.lexicon, self.scorer
-        if lexicon is None:
-            return
-        if lexicon.headwords:
-            pronunciations = self._parts.get(
-                "pronunciations", (lexicon, scorer.language), lambda: lexicon.pronunciations(self._unigrams)
-            )
-            scorer.branch_limit = 2 + 2 * max(1, np.diff(pronunciations.first_headword).max())
-            scorer.pronunciations = pronunciations
-            vars(self).pop("_bound", None)
-        else:
-            scorer.lexicon = self._parts.get("word list", (lexicon,), lexicon.acceptor)
-        self.warnings += lexicon.warnings
-
-    def _unigrams(self, pieces: np.ndarray) -> np.ndarray:
-        """The model's score of each piece with no history."""
-        if self.model is None:
-            return np.zeros(len(pieces))
-        blocks = np.array_split(pieces, 1 + len(pieces) // 10_000)
-        return np.concatenate(
-            [self.advance(np.zeros(len(block), STATE), block)["lm"].copy() for block in blocks]
-        )
-
-    def _add_hotwords(self) -> None:
-        settings = self.settings
-        if not settings.has_hotwords:
-            return
-        from beamcli.scorers.hotwords import Phrases
-
-        listed = self._parts.hotword_list(settings)
-        phrases = self.phrases = self._parts.get(
-            "phrases", (listed, self.written), lambda: Phrases(listed, self.written, self.has_spaces)
-        )
-        self.warnings += phrases.warnings
-        if len(phrases):
-            bonus = settings.hotword_bonus or 0.0
-            self.scorer.hotwords = self._parts.get(
-                "hotwords", (phrases, bonus), lambda: phrases.automaton(bonus)
-            )
-
-    def _add_grammar(self) -> None:
-        grammar, regex = self.settings.grammar, self.settings.regex
-        if grammar is None and regex is None:
-            return
-        from beamcli.scorers.grammar.loading import compile_regex, load_grammar, read_grammar
-
-        def build() -> Acceptor:
-            if regex is None:
-                return load_grammar(read_grammar(grammar), self.written)
-            return compile_regex(regex, self.written)
-
-        self.scorer.grammar = self._parts.get("grammar", (grammar, regex, self.written), build)
 
 
 def score_texts(texts: Sequence[str], settings: Settings) -> np.ndarray:
     """The finished state of each text."""
-    parts = Parts()
-    model = parts.language_model(settings)
+    sources = Sources.read(settings)
+    model = getattr(sources[LanguageSource], "model", None)
     # The model's own letters count as spellable: a few texts need not use half of them.
     characters = sorted(set("".join([" ", *texts, *(model.index.facts.sample if model else ())])) - {END})
     vocabulary = Vocabulary(
         tuple(characters), tuple(c.encode(errors="surrogateescape") for c in characters), -1
     )
     tokens = {character: token for token, character in enumerate(characters)}
-    scorer = TextScorer(vocabulary, settings, parts)
+    scorer = TextScorer(vocabulary, settings, sources)
     if scorer.lm_text and scorer.lm_text.unit == "token":
         raise UsageError(f"{settings.lm} is a model over tokens, which cannot score plain text")
     return scorer.score_tokens(

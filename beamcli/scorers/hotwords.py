@@ -1,56 +1,98 @@
-"""Hotwords: the automaton that rewards them, and the phrases found in a finished text."""
+"""Hotwords: their phrases as a vocabulary writes them, in the search and in a finished text."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from beamcli.core.characters import (
-    SENTENCE_MARKS,
-    find_words,
-    fold,
-    is_unspaced,
-    marks_in,
-    with_writable_marks,
-    without_marks,
-)
-from beamcli.core.layouts.hotwords import ENDS_HOTWORD, HAS_REWARD, INSIDE_HOTWORD, Hotwords
-from beamcli.core.layouts.pieces import NONE, ROOT, SPACE
-from beamcli.formats.phrases import Phrase
-from beamcli.lm.pieces import END, Alphabet, joined, to_spelling
-from beamcli.lm.trie import TrieBuilder
+from beamcli.core import defaults
+from beamcli.core.characters import SENTENCE_MARKS, Alphabet, find_words, is_unspaced, marks_in, without_marks
+from beamcli.core.layouts.hotwords import Hotwords
+from beamcli.core.layouts.pieces import Spelling
+from beamcli.core.settings import Settings
+from beamcli.formats.phrases import Phrase, read_phrases
+from beamcli.lm.pieces import END, joined
+from beamcli.scorers.contract import Source, Widening
+from beamcli.scorers.phrase_automaton import phrase_automaton
+
+if TYPE_CHECKING:
+    from beamcli.scorers.assembly import TextScorer
 
 Span = tuple[int, int]
 Edit = tuple[int, int, str]  # replaces a span of words
 
 
+class HotwordSource(Source):
+    options = ("hotword", "hotwords")
+
+    def __init__(self, phrases: list[Phrase]) -> None:
+        super().__init__()
+        self.phrases = phrases
+        self._weights = {phrase.weight for phrase in phrases}
+
+    @classmethod
+    def read(cls, settings: Settings) -> Self | None:
+        return cls.of(read_phrases(settings.hotwords) + read_phrases(settings.hotword))
+
+    @classmethod
+    def of(cls, phrases: list[Phrase]) -> Self | None:
+        return cls(phrases) if phrases else None
+
+    def defaults(self, settings: Settings) -> dict[str, Any]:
+        return {"hotword_bonus": self._bonus(settings)}
+
+    def widening(self, settings: Settings) -> Widening:
+        weights = [self._bonus(settings) if weight is None else weight for weight in self._weights]
+        bonus, penalty = max(*weights, 0.0), min(-min(*weights, 0.0), defaults.DEEPEST_DETOUR)
+        widening = Widening(extra_beam=defaults.TRAILING_NATS if bonus else 0.0, bonus=bonus)
+        return Widening.widest([widening, Widening.for_detour(penalty)]) if penalty else widening
+
+    def attach(self, scorers: "TextScorer") -> Sequence[str]:
+        bonus = self._bonus(scorers.given)
+        phrases = scorers.phrases = self._memo.get(
+            "phrases", scorers.written, lambda: Phrases(self.phrases, scorers.alphabet, scorers.has_spaces)
+        )
+        scorers.scorer.hotwords = self._memo.get(
+            "automaton", (phrases, bonus), lambda: phrases.automaton(bonus, scorers.folded(phrases.marks))
+        )
+        return phrases.warnings
+
+    def describe(self, scorers: "TextScorer") -> dict[str, str]:
+        return {"hotwords": f"{len(scorers.phrases or ()):,} spellings"}
+
+    def _bonus(self, settings: Settings) -> float:
+        """By default it falls as the list grows, since each phrase is then less likely to be said."""
+        if settings.hotword_bonus is not None:
+            return settings.hotword_bonus
+        dilution = math.log(max(1, len(self.phrases) / defaults.MOST_HOTWORDS_AT_FULL_BONUS))
+        return max(1.0, round(defaults.HOTWORD_BONUS - dilution, 1))
+
+
 class Phrases:
     """The phrases as one vocabulary can write them. Of two with the same spelling, the later counts."""
 
-    def __init__(self, phrases: Sequence[Phrase], pieces: str, has_word_marks: bool) -> None:
-        self._pieces, self._has_word_marks = fold(pieces), has_word_marks
-        alphabet = Alphabet(self._pieces)
+    def __init__(self, phrases: Sequence[Phrase], alphabet: Alphabet, has_word_marks: bool) -> None:
+        self._alphabet, self._has_word_marks = alphabet, has_word_marks
         written = [(text, phrase) for phrase in phrases for text in (phrase.text, *phrase.other_spellings)]
-        spelled = with_writable_marks(fold(joined(text for text, _ in written)), alphabet)
+        spelled = alphabet.spell(joined([text for text, _ in written]))
         # An apostrophe always counts, so that "ada's" is not "adas".
-        self._marks = marks_in(spelled) - SENTENCE_MARKS | {"'"}
-        spelled = re.sub(" +", " " * has_word_marks, without_marks(spelled, self._marks))
-        missing = alphabet.missing_from(spelled)
+        self.marks = frozenset(marks_in(spelled) - SENTENCE_MARKS | {"'"})
+        spelled = re.sub(" +", " " * has_word_marks, without_marks(spelled, self.marks))
+        has_gaps = bool(alphabet.missing_from(spelled))
         self._by_spelling: dict[str, Phrase] = {}
         self._respelled: dict[str, Phrase] = {}
         self.warnings = []
         for spelling, (text, phrase) in zip(map(str.strip, spelled.split(END)), written, strict=False):
-            if spelling and missing.isdisjoint(spelling):
+            missing = alphabet.missing_from(spelling) if has_gaps else ()
+            if spelling and not missing:
                 self._by_spelling[spelling] = phrase
-                if text is not phrase.text:
+                if text is not phrase.text or (alphabet.loses_letters(text) and (phrase.weight or 0) >= 0):
                     self._respelled[spelling] = phrase
             elif text is not phrase.text or not phrase.other_spellings:
-                lacks = (
-                    f"it lacks {' '.join(sorted(missing & set(spelling)))}"
-                    if spelling
-                    else "it has no letters"
-                )
+                lacks = f"it lacks {' '.join(sorted(missing))}" if spelling else "it has no letters"
                 self.warnings.append(f"the vocabulary cannot spell the hotword {text!r}: {lacks}")
 
     def __len__(self) -> int:
@@ -93,7 +135,7 @@ class Phrases:
         return spelling.count(" ") + 1 if spelling.isascii() else len(find_words(spelling))
 
     def _seen(self, text: str) -> str:
-        return without_marks(fold(text), self._marks)
+        return without_marks(self._alphabet.fold(text), self.marks)
 
     def _matches(self, text: str, phrases: dict[str, Phrase], longest: int) -> Iterator[tuple[Span, Phrase]]:
         words = find_words(text)
@@ -121,7 +163,7 @@ class Phrases:
                 if (length := length + 1) >= longest:
                     break
 
-    def automaton(self, bonus: float) -> Hotwords:
+    def automaton(self, bonus: float, pieces: Spelling) -> Hotwords:
         weights = {
             text: bonus if phrase.weight is None else phrase.weight
             for text, phrase in self._by_spelling.items()
@@ -130,46 +172,5 @@ class Phrases:
         known = [
             word for text, weight in weights.items() if weight > 0 and " " in text for word in text.split()
         ]
-        patterns = [self._pattern(text) for text in (*weights, *known)]
-        # The last pattern gives a lone space its node, where each word starts.
-        trie = TrieBuilder(to_spelling(joined([*patterns, " "])))
-        rewards = np.array([*weights.values(), *[0.0] * (len(known) + 1)])
-        is_favoured = rewards > 0
-        is_favoured[len(weights) : -1] = True
-        spelling = to_spelling(without_marks(self._pieces, self._marks))
-        return _linked(trie, rewards, is_favoured).replace(spelling=spelling)
-
-    def _pattern(self, spelling: str) -> str:
-        if not self._has_word_marks:
-            return spelling
-        return " " * (not is_unspaced(spelling[0])) + spelling + " " * (not is_unspaced(spelling[-1]))
-
-
-def _linked(trie: TrieBuilder, weights: np.ndarray, is_favoured: np.ndarray) -> Hotwords:
-    """Adds Aho-Corasick's failure links, and to each node what the phrases ending in it earn."""
-    rewards, flags = np.bincount(trie.ends, weights, len(trie)), np.zeros(len(trie), np.uint8)
-    flags[trie.best_below(is_favoured) > 0] = INSIDE_HOTWORD
-    flags[trie.ends[is_favoured]] |= ENDS_HOTWORD
-    flags[ROOT] = 0
-    # Credit grows evenly as a phrase is spelled. The space before it earns none.
-    rates = np.zeros(len(trie))
-    np.maximum.at(rates, trie.parents[1:], trie.best_below(weights / trie.lengths)[1:])
-    progress, credit, links = np.zeros(len(trie)), np.zeros(len(trie)), np.zeros(len(trie), np.int64)
-    for depth, level in enumerate(trie.levels()):
-        progress[level] = progress[trie.parents[level]] + (depth > 0 or trie.labels[level] != SPACE)
-        unlinked = np.arange(level.start, level.stop if depth else level.start)
-        suffixes = links[trie.parents[unlinked]]
-        while len(unlinked):
-            found = trie.children(suffixes, trie.labels[unlinked])
-            links[unlinked] = np.maximum(found, ROOT)
-            retry = (found == NONE) & (suffixes != ROOT)
-            unlinked, suffixes = unlinked[retry], links[suffixes[retry]]
-        rewards[level] += rewards[links[level]]
-        flags[level] |= flags[links[level]]
-        credit[level] = np.maximum(rates[level] * progress[level], credit[links[level]])
-    nodes = trie.nodes()
-    nodes["value"], nodes["best"], nodes["flags"] = links, credit, flags | HAS_REWARD * (rewards != 0)
-    nodes, places = trie.packed(nodes)
-    nodes["value"] = places[nodes["value"]]
-    rewards[places[:-1]] = rewards.copy()
-    return Hotwords(nodes=nodes, rewards=rewards, start=places[trie.ends[-1]])
+        rewards = np.fromiter(weights.values(), float, len(weights))
+        return phrase_automaton([*weights, *known], rewards, pieces, self._has_word_marks)

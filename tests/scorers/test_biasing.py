@@ -59,6 +59,7 @@ def test_every_combination_of_scorers_equals_brute_force(tmp_path, labels, on_mi
             expected, misses = {}, {}
             for text, score in acoustic.items():
                 misses[text] = with_lexicon * sum(word not in WORDS for word in text.split())
+                misses[text] += with_lexicon and on_mismatch == "force" and not text
                 misses[text] += {
                     "sentences": text not in SENTENCES,
                     "regex": not re.fullmatch(REGEX, text),
@@ -198,8 +199,8 @@ def test_hotwords_match_anywhere_in_a_script_without_spaces():
 
 def test_each_unspellable_hotword_is_named():
     with pytest.warns(UserWarning) as caught:
-        found = Decoder(vocab=ALPHABET, hotwords=["zoë", "r2", "jean-luc"]).decode(said("jean luc")).nbest[0]
-    assert [str(warning.message).split("'")[1] for warning in caught] == ["zoë", "r2"]
+        found = Decoder(vocab=ALPHABET, hotwords=["зоя", "r2", "jean-luc"]).decode(said("jean luc")).nbest[0]
+    assert [str(warning.message).split("'")[1] for warning in caught] == ["зоя", "r2"]
     assert found.hotwords == ("jean-luc",)
 
 
@@ -261,6 +262,7 @@ def test_a_pronouncing_lexicon_equals_brute_force(tmp_path):
             + 0.4 * len(words)
             + 2 * " ".join(words).count("too new")
             for words, score in acoustic.items()
+            if words
         }
         assert_same_list(decoder.decode(matrix), expected)
         assert decoder.replace(decoder="prefix", nbest=1).decode(matrix).text == max(

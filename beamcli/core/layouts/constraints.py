@@ -12,7 +12,7 @@ LEFT_WITHIN = 2
 LEFT_AFTER = 4  # by ending too soon
 
 ACCEPTOR_STATE = record(state=np.int32, in_word=np.bool_)
-PRONUNCIATION_STATE = record(node=np.int32)  # NONE in a word that the lexicon lacks
+PRONUNCIATION_STATE = record(node=np.int32, has_word=np.bool_)  # `node` is NONE in an unlisted word
 
 
 class Acceptor(Struct):

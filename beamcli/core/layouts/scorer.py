@@ -9,7 +9,7 @@ from beamcli.core.layouts.hotwords import HOTWORD_STATE, Hotwords
 from beamcli.core.layouts.language import LANGUAGE_STATE, MAX_MODELS, Language
 from beamcli.core.layouts.ngram import CONTEXT
 from beamcli.core.layouts.pieces import Spelling
-from beamcli.core.layouts.structs import Int32s, Struct, record
+from beamcli.core.layouts.structs import Int32s, Struct, UInt64s, record
 
 STATE = record(
     # Hashes. Alignments are summed only if they agree in both `text` and `choices`.
@@ -30,6 +30,7 @@ STATE = record(
     mismatch=np.bool_,
     # Each scorer's own part, which only its module reads. The language model's comes last.
     hotwords=HOTWORD_STATE,
+    context=HOTWORD_STATE,
     pronunciation=PRONUNCIATION_STATE,
     lexicon=ACCEPTOR_STATE,
     grammar=ACCEPTOR_STATE,
@@ -53,6 +54,7 @@ class Scorer(Struct):
     normalised_text: Spelling  # empty unless the N-best list is to merge case and punctuation variants
     language: Language
     hotwords: Hotwords
+    context: Hotwords
     lexicon: Acceptor
     grammar: Acceptor
     pronunciations: Pronunciations
@@ -69,3 +71,4 @@ class Scoring(Struct):
     start: int
     finish: int
     spare: States  # two
+    futures: UInt64s  # each state's recombination key afterwards; empty unless wanted

@@ -54,15 +54,13 @@ class Struct:
             cls.slot_count += 2 if element else 1
 
     def __init__(self, **values: Any) -> None:
-        table = np.zeros(self.slot_count, np.int64)
-        slots = {int: table.data, float: table.view(np.float64).data}
-        vars(self).update(address=address_of(table), _slots=slots)
+        self._adopt(np.zeros(self.slot_count, np.int64))
         for name, (_, kind) in self.fields.items():
             if name in values:
                 setattr(self, name, values.pop(name))
             elif isinstance(kind, np.dtype):
                 vars(self)[name] = np.empty(0, kind)
-            elif kind not in slots:
+            elif kind is not int and kind is not float:
                 setattr(self, name, kind())
         if values:
             raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}")
@@ -95,4 +93,13 @@ class Struct:
 
     def replace(self, **changes: Any) -> Any:
         """A copy that shares the arrays and nested structs which `changes` does not name."""
-        return type(self)(**{name: getattr(self, name) for name in self.fields} | changes)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        other._adopt(self._table.copy())
+        for name, value in changes.items():
+            setattr(other, name, value)
+        return other
+
+    def _adopt(self, table: np.ndarray) -> None:
+        slots = {int: table.data, float: table.view(np.float64).data}
+        vars(self).update(address=address_of(table), _table=table, _slots=slots)

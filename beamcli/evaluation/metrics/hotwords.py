@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from beamcli.core.characters import fold
+from beamcli.core.characters import Alphabet, fold
 from beamcli.core.settings import Settings
 from beamcli.evaluation.metrics.alignment import Alignment
 from beamcli.evaluation.metrics.rates import rate, without_punctuation
@@ -16,10 +16,10 @@ from beamcli.scorers.hotwords import Phrases
 
 def phrases_of(settings: Settings) -> Phrases:
     """The settings' hotwords, for transcripts that come with no vocabulary."""
-    listed = read_phrases(settings.hotwords or ()) + read_phrases(settings.hotword)
+    listed = read_phrases(settings.hotwords) + read_phrases(settings.hotword)
     return Phrases(
         listed,
-        joined([" ", *(text for phrase in listed for text in (phrase.text, *phrase.other_spellings))]),
+        Alphabet(joined(text for phrase in listed for text in (phrase.text, *phrase.other_spellings))),
         has_word_marks=True,
     )
 

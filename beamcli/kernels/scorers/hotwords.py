@@ -1,4 +1,4 @@
-"""Hotwords as a scorer."""
+"""Hotwords, or the words of a context, as a scorer. `place` is the automaton's own part of the state."""
 
 import numpy as np
 
@@ -11,7 +11,12 @@ from beamcli.kernels.support.machine import prefetch
 
 
 @kernel
-def _next_node(hotwords: Hotwords, node: int, letter: int) -> int:
+def is_active(hotwords: Hotwords) -> bool:
+    return len(hotwords.nodes) > 0
+
+
+@kernel
+def next_node(hotwords: Hotwords, node: int, letter: int) -> int:
     while True:
         found = child(hotwords.nodes, node, letter)
         if found != NONE:
@@ -22,55 +27,62 @@ def _next_node(hotwords: Hotwords, node: int, letter: int) -> int:
 
 
 @kernel
-def _walk(hotwords: Hotwords, node: int, piece: int) -> tuple[int, float, int]:
-    """The node after the piece, and the rewards and flags met on the way."""
-    reward, flags = 0.0, 0
+def _walk(hotwords: Hotwords, place: Record, piece: int) -> tuple[int, int, float, int]:
+    """The node after the piece, the last phrase matched, and the rewards and flags met on the way."""
+    node, matched, reward, flags = np.int64(place.node), np.int64(place.matched), 0.0, 0
     for index in range(hotwords.spelling.offsets[piece], hotwords.spelling.offsets[piece + 1]):
         letter = hotwords.spelling.data[index]
         if letter != SPACE or hotwords.nodes[node].label != SPACE:
-            node = _next_node(hotwords, node, letter)
+            node = next_node(hotwords, node, letter)
             flags |= hotwords.nodes[node].flags
             if hotwords.nodes[node].flags & HAS_REWARD:
-                reward += hotwords.rewards[node]
-    return node, reward, flags
+                matched, reward = node, reward + hotwords.rewards[node]
+    return node, matched, reward, flags
 
 
 @kernel
-def start(hotwords: Hotwords, state: Record) -> None:
-    state.hotwords.node = hotwords.start
+def start(hotwords: Hotwords, place: Record) -> None:
+    place.node = hotwords.start
 
 
 @kernel
-def key(state: Record) -> np.uint64:
-    return np.uint64(state.hotwords.node)
+def key(place: Record) -> int:
+    return place.node
 
 
 @kernel
-def flags_of(hotwords: Hotwords, state: Record) -> int:
-    return hotwords.nodes[state.hotwords.node].flags if len(hotwords.nodes) else 0
+def flags_of(hotwords: Hotwords, place: Record) -> int:
+    return hotwords.nodes[place.node].flags if is_active(hotwords) else 0
 
 
 @kernel
-def look_ahead(hotwords: Hotwords, state: Record) -> float:
+def look_ahead(hotwords: Hotwords, place: Record) -> float:
     """Credit for the phrases under way."""
-    return np.float64(hotwords.nodes[state.hotwords.node].best) if len(hotwords.nodes) else 0.0
+    return np.float64(hotwords.nodes[place.node].best) if is_active(hotwords) else 0.0
 
 
 @kernel
-def advance(hotwords: Hotwords, state: Record, piece: int) -> bool:
+def advance(hotwords: Hotwords, state: Record, place: Record, piece: int) -> bool:
     """Pays for each phrase that the piece completes. Returns whether it completed a word of one."""
-    state.hotwords.node, reward, flags = _walk(hotwords, state.hotwords.node, piece)
+    if not is_active(hotwords):
+        return False
+    place.node, place.matched, reward, flags = _walk(hotwords, place, piece)
     state.bias += reward
-    prefetch(hotwords.nodes, hotwords.nodes[state.hotwords.node].children)
+    prefetch(hotwords.nodes, hotwords.nodes[place.node].children)
     return flags & ENDS_HOTWORD != 0
 
 
 @routine
-def continued_credit(hotwords: Hotwords, state: Record, token: int) -> float:
+def _earned_after(hotwords: Hotwords, place: Record, token: int) -> float:
+    node, _, reward, _ = _walk(hotwords, place, token)
+    return reward + hotwords.nodes[node].best
+
+
+@kernel
+def continued_credit(hotwords: Hotwords, place: Record, token: int) -> float:
     """What the phrases under way have earned after the token; nothing if it breaks them off."""
-    credit = look_ahead(hotwords, state)
-    if token == NONE:
+    credit = look_ahead(hotwords, place)
+    if token == NONE or not is_active(hotwords):
         return credit
-    node, reward, _ = _walk(hotwords, state.hotwords.node, token)
-    earned = reward + hotwords.nodes[node].best
+    earned = _earned_after(hotwords, place, token)
     return earned if earned > credit else 0.0

@@ -46,6 +46,11 @@ def is_inside_word(state: Record) -> bool:
 
 
 @kernel
+def may_end(lexicon: Pronunciations, state: Record) -> bool:
+    return not is_active(lexicon) or state.pronunciation.has_word
+
+
+@kernel
 def look_ahead(scorer: Scorer, state: Record) -> float:
     """What the likeliest headword that begins like this will add."""
     if not is_inside_word(state):
@@ -55,7 +60,7 @@ def look_ahead(scorer: Scorer, state: Record) -> float:
 
 @kernel
 def key(state: Record) -> int:
-    return state.pronunciation.node
+    return state.pronunciation.node << 1 | state.pronunciation.has_word
 
 
 @routine
@@ -64,7 +69,7 @@ def choose_pieces(scorer: Scorer, state: Record, token: int, branch: int) -> boo
     lexicon, node = scorer.pronunciations, state.pronunciation.node
     closing, strays = (branch >> 1) - 1, branch & 1
     if _is_silent(lexicon, token):
-        state.piece = token if node <= ROOT else NONE
+        state.piece = token if node == NONE else NONE
         return True
     state.piece = NONE
     if closing >= 0:
@@ -74,7 +79,7 @@ def choose_pieces(scorer: Scorer, state: Record, token: int, branch: int) -> boo
                 lexicon.first_headword[lexicon.nodes[node].value] + closing
             ]
         state.choices = mix(state.choices, mix(state.text, state.closing_piece))
-        node = ROOT
+        node, state.pronunciation.has_word = ROOT, True
     if begins_with_space(lexicon.spelling, token):
         state.pronunciation.node = ROOT
         return node == ROOT and not strays

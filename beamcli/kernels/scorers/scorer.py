@@ -25,7 +25,8 @@ _RESCUE_PER_CREDIT = 1.5
 def start(scorer: Scorer, state: Record) -> None:
     copy_record(state, scorer.blank_state[0])
     state.closing_piece = state.piece = NONE
-    hotwords.start(scorer.hotwords, state)
+    hotwords.start(scorer.hotwords, state.hotwords)
+    hotwords.start(scorer.context, state.context)
     language.start(scorer.language, state)
 
 
@@ -64,8 +65,9 @@ def _read_piece(scorer: Scorer, state: Record, piece: int) -> None:
         state.normalised_text, state.in_normalised_word = hash_text(
             scorer.normalised_text, piece, state.normalised_text, state.in_normalised_word
         )
-    ends_hotword = len(scorer.hotwords.nodes) > 0 and hotwords.advance(scorer.hotwords, state, piece)
-    language.advance(scorer, state, piece, ends_hotword)
+    ends_listed = hotwords.advance(scorer.hotwords, state, state.hotwords, piece)
+    ends_listed |= hotwords.advance(scorer.context, state, state.context, piece)
+    language.advance(scorer, state, piece, ends_listed)
     if acceptor.is_active(scorer.lexicon):
         acceptor.advance(scorer, scorer.lexicon, state, state.lexicon, piece)
     if acceptor.is_active(scorer.grammar):
@@ -78,22 +80,34 @@ def plain_fusion(scorer: Scorer, state: Record) -> float:
 
 
 @kernel
+def _is_listed(scorer: Scorer, state: Record, flag: int) -> bool:
+    flags = hotwords.flags_of(scorer.hotwords, state.hotwords) | hotwords.flags_of(
+        scorer.context, state.context
+    )
+    return flags & flag != 0
+
+
+@kernel
+def _is_forced_to_go_on(scorer: Scorer, state: Record) -> bool:
+    return scorer.mismatch_cost == np.inf and not (
+        acceptor.may_end(scorer.lexicon, state.lexicon)
+        and acceptor.may_end(scorer.grammar, state.grammar)
+        and pronunciations.may_end(scorer.pronunciations, state)
+    )
+
+
+@kernel
 def _appraise(scorer: Scorer, state: Record) -> None:
-    inside_hotword = hotwords.flags_of(scorer.hotwords, state) & INSIDE_HOTWORD != 0
-    language.charge_unknown_spelling(scorer, state, inside_hotword)
-    fusion = plain_fusion(scorer, state) + language.look_ahead(scorer, state, inside_hotword)
+    inside_listed = _is_listed(scorer, state, INSIDE_HOTWORD)
+    language.charge_unknown_spelling(scorer, state, inside_listed)
+    fusion = plain_fusion(scorer, state) + language.look_ahead(scorer, state, inside_listed)
     fusion += pronunciations.look_ahead(scorer, state) + acceptor.look_ahead(scorer.grammar, state.grammar)
     # Credit for half-spelled hotwords may be taken back, so it must not evict those that have none.
-    state.fusion, state.safe_fusion = fusion + hotwords.look_ahead(scorer.hotwords, state), fusion
+    credit = hotwords.look_ahead(scorer.hotwords, state.hotwords)
+    credit += hotwords.look_ahead(scorer.context, state.context)
+    state.fusion, state.safe_fusion = fusion + credit, fusion
     # A hypothesis that could end now must outlive those that may be in a dead end.
-    is_forced = scorer.mismatch_cost == np.inf
-    if pronunciations.is_inside_word(state) or (
-        is_forced
-        and not (
-            acceptor.may_end(scorer.lexicon, state.lexicon)
-            and acceptor.may_end(scorer.grammar, state.grammar)
-        )
-    ):
+    if pronunciations.is_inside_word(state) or _is_forced_to_go_on(scorer, state):
         state.safe_fusion = -np.inf
 
 
@@ -106,8 +120,7 @@ def advance(scorer: Scorer, state: Record, token: int, branch: int) -> None:
             state.fusion = state.safe_fusion = -np.inf
             return
     elif len(scorer.language.may_cut):
-        ends_hotword = hotwords.flags_of(scorer.hotwords, state) & ENDS_HOTWORD != 0
-        language.take_branch(scorer, state, token, branch, ends_hotword)
+        language.take_branch(scorer, state, token, branch, _is_listed(scorer, state, ENDS_HOTWORD))
     if scorer.language.tells_tokenisations_apart and token != scorer.end_piece:
         state.choices = mix(state.choices, token)
     piece, next_piece = state.closing_piece, state.piece
@@ -126,7 +139,8 @@ def finish(scorer: Scorer, state: Record) -> None:
         return
     language.finish(scorer.language, state)
     acceptor.finish(scorer, scorer.grammar, state, state.grammar)
-    state.fusion = state.safe_fusion = plain_fusion(scorer, state)
+    fusion = -np.inf if _is_forced_to_go_on(scorer, state) else plain_fusion(scorer, state)
+    state.fusion = state.safe_fusion = fusion
 
 
 @kernel
@@ -143,9 +157,10 @@ def rescue(scorer: Scorer, state: Record, token: int) -> float:
     """How many nats below the token threshold this token, or with NONE staying put, is still worth."""
     if (scorer.detour > 0 or scorer.mismatch_cost > 0) and not state.left:
         return np.inf
-    if not len(scorer.hotwords.nodes) or pronunciations.is_active(scorer.pronunciations):
+    if pronunciations.is_active(scorer.pronunciations):
         return 0.0
-    return _RESCUE_PER_CREDIT * hotwords.continued_credit(scorer.hotwords, state, token)
+    credit = hotwords.continued_credit(scorer.hotwords, state.hotwords, token)
+    return _RESCUE_PER_CREDIT * (credit + hotwords.continued_credit(scorer.context, state.context, token))
 
 
 @kernel
@@ -158,7 +173,7 @@ def identity(state: Record, token: int) -> np.uint64:
 def future(scorer: Scorer, state: Record, token: int) -> np.uint64:
     """Equal for hypotheses that every continuation will treat alike."""
     digest = mix(language.key(scorer, state), pack(pronunciations.key(state), token << 1 | state.in_word))
-    digest = mix(digest, hotwords.key(state))
+    digest = mix(digest, pack(hotwords.key(state.hotwords), hotwords.key(state.context)))
     digest = mix(digest, acceptor.key(state.lexicon))
     return mix(digest, acceptor.key(state.grammar))
 
@@ -183,4 +198,6 @@ def score_pieces(job: Scoring) -> int:
                     finish(scorer, trial)
                 if trial.fusion > state.fusion:
                     copy_state(scorer, state, trial)
+        if len(job.futures):
+            job.futures[index] = future(scorer, state, 0)
     return DONE

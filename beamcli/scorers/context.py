@@ -1,0 +1,118 @@
+"""Context: related text, whose words are rewarded for standing there more often than expected."""
+
+import os
+import re
+import string
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress, pairwise
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from beamcli.core import defaults
+from beamcli.core.characters import find_words, is_unspaced, without_marks
+from beamcli.core.errors import UsageError
+from beamcli.core.layouts.context import UnigramLookup
+from beamcli.core.layouts.hotwords import Hotwords
+from beamcli.core.settings import Settings
+from beamcli.formats.text import read_text
+from beamcli.lm.pieces import joined, to_bytes
+from beamcli.runtime.loader import run
+from beamcli.scorers.contract import Source, Widening
+from beamcli.scorers.phrase_automaton import phrase_automaton
+
+if TYPE_CHECKING:
+    from beamcli.scorers.assembly import TextScorer
+
+# Markup and code set words apart as spaces do. Apostrophes and hyphens are left to the vocabulary's rule.
+_SEPARATORS = str.maketrans(dict.fromkeys(set(string.punctuation + "\0") - set("'-"), " "))
+
+
+def read_context(source: Any) -> str:
+    """A string is the text itself, and a Path is read."""
+    if isinstance(source, os.PathLike):
+        return read_text(source)
+    if not isinstance(source, str):
+        raise UsageError(f"context is a {type(source).__name__}; expected the text as a string, or a Path")
+    if re.fullmatch(r"\S{1,200}\.(txt|md)", source):
+        warnings.warn(
+            f"context={source!r} is taken as the text itself; a file is read from a Path", stacklevel=2
+        )
+    return source
+
+
+class ContextSource(Source):
+    options = ("context",)
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
+
+    @classmethod
+    def read(cls, settings: Settings) -> Self | None:
+        return None if settings.context is None else cls.of(read_context(settings.context))
+
+    @classmethod
+    def of(cls, text: str) -> Self | None:
+        return cls(text) if any(map(str.isalnum, text)) else None
+
+    def widening(self, settings: Settings) -> Widening:
+        return Widening(extra_beam=defaults.TRAILING_NATS, bonus=defaults.TYPICAL_CONTEXT_BONUS)
+
+    def attach(self, scorers: "TextScorer") -> Sequence[str]:
+        fitted_to = scorers.written, scorers.scorer.language, scorers.alpha
+        scorers.scorer.context = self._memo.get("automaton", fitted_to, lambda: self._automaton(scorers))
+        return ()
+
+    def describe(self, scorers: "TextScorer") -> dict[str, str]:
+        words, bonuses = self._bonuses(scorers)
+        favoured = np.count_nonzero(bonuses)
+        return {"context": f"{len(words):,} different words, of which {favoured:,} are favoured"}
+
+    def _automaton(self, scorers: "TextScorer") -> Hotwords:
+        words, bonuses = self._bonuses(scorers)
+        favoured = list(compress(words, bonuses.tolist()))
+        return phrase_automaton(favoured, bonuses[bonuses > 0], scorers.folded(), scorers.has_spaces)
+
+    def _bonuses(self, scorers: "TextScorer") -> tuple[list[str], np.ndarray]:
+        """Each word earns what it would gain if the context's own unigram model were mixed in."""
+        spelled = scorers.alphabet.spell(self._text.translate(_SEPARATORS))
+        counts = _count_words(spelled)
+        words = list(counts)
+        shares = np.fromiter(counts.values(), float, len(words)) / (counts.total() + defaults.CONTEXT_PADDING)
+        weight = defaults.ALPHA if scorers.model is None else scorers.alpha
+        ratios = shares * np.exp(-_expected(words, scorers))
+        bonuses = weight * np.log1p(defaults.CONTEXT_SHARE * (ratios - 1))
+        bonuses[bonuses < defaults.LEAST_CONTEXT_BONUS] = 0
+        return words, np.minimum(bonuses, defaults.HOTWORD_BONUS)
+
+
+def _count_words(spelled: str) -> Counter[str]:
+    """In a script without spaces, each pair of neighbouring characters stands for a word."""
+    # An apostrophe at the edge of a word is nearly always a quotation mark.
+    text = " ".join(["", *without_marks(spelled, keep="'").split(), ""]).replace(" '", " ").replace("' ", " ")
+    if not is_unspaced(text):
+        return Counter(text.split())
+    units = [word[0] for word in find_words(text)]
+    pairs = [
+        first + second for first, second in pairwise(units) if is_unspaced(first) and is_unspaced(second)
+    ]
+    return Counter(pairs + [unit for unit in units if not is_unspaced(unit)])
+
+
+def _expected(words: list[str], scorers: "TextScorer") -> np.ndarray:
+    """Each word's log-probability: a word model's unigram, or else what is usual for its length in bytes."""
+    text, listed = scorers.lm_text, joined(words)
+    if text is None or text.unit != "word" or is_unspaced(listed):
+        lengths = np.diff(np.flatnonzero(to_bytes(listed) == 0), prepend=-1) - 1
+        return np.interp(lengths, *defaults.UNIGRAM_BY_LENGTH)
+    unigrams = np.full(len(words), -np.inf)
+    for form in (listed, listed.title()) if text.facts.case == "mixed" else (listed,):
+        job = UnigramLookup(
+            language=scorers.scorer.language, words=to_bytes(text.spell(form)), unigrams=np.empty(len(words))
+        )
+        run("scorers.context.look_up_unigrams", job)
+        unigrams = np.maximum(unigrams, job.unigrams)
+    return np.where(unigrams > -np.inf, unigrams, scorers.scorer.language.unknown_unigram)
