@@ -1,8 +1,9 @@
 """The record of finished work that lets a job go on after it was killed.
 
-The file is a line of JSON describing the job, then a line per utterance: a checksum, a key, and the id and
-its rendered output. Lines are only ever appended, so a kill can at worst leave a last one that fails its
-checksum. A key changes with its input file, so a changed file is simply not found.
+The file is a line of JSON describing the job, then for each utterance a line with its id, a line for each
+piece of its rendered output, and a line with null. Each has a key, and a checksum that runs on through the
+utterance. Lines are only ever appended, so a kill can at worst leave a last utterance unfinished. A key
+changes with its input file, so a changed file is simply not found.
 """
 
 import json
@@ -10,8 +11,9 @@ import os
 import time
 import zlib
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from beamcli.formats.output.atomic import PathLike, companion
 from beamcli.runtime.cache import cache_folder, digest
 
 _CHECKSUM, _KEY = slice(0, 8), slice(9, 25)
+_END = b" null\n"
 _SECONDS_AT_RISK = 0.05
 _STAMPED_BYTES = 8192
 
@@ -56,16 +59,19 @@ class Journal:
         place = int(self._earlier.searchsorted(np.uint64(key)))
         return place < len(self._earlier) and int(self._earlier[place]) == key
 
-    def add(self, key: int, id: str, text: str) -> None:
-        body = b"%016x %b\n" % (key, json.dumps([id, text]).encode())
+    def add(self, key: int, id: str, pieces: Iterable[str]) -> None:
+        offset, checksum = self._file.tell(), 0
+        for value in chain([id], pieces, [None]):
+            body = b"%016x %b\n" % (key, json.dumps(value).encode())
+            checksum = zlib.crc32(body, checksum)
+            self._file.write(b"%08x %b" % (checksum, body))
         self._keys.append(key)
-        self._offsets.append(self._file.tell())
-        self._file.write(b"%08x %b" % (zlib.crc32(body), body))
+        self._offsets.append(offset)
         if (now := time.monotonic()) > self._flushed + _SECONDS_AT_RISK:
             self._file.flush()
             self._flushed = now
 
-    def replay(self, keys: Sequence[int]) -> Iterator[tuple[str, str]]:
+    def replay(self, keys: Sequence[int]) -> Iterator[tuple[str, Iterator[str]]]:
         """The id and text of each of the keys that has been finished, in their order."""
         known, wanted = np.array(self._keys, np.uint64), np.array(keys, np.uint64)
         order = known.argsort()
@@ -73,10 +79,8 @@ class Journal:
             if place == len(order) or self._keys[order[place]] != key:
                 continue
             self._file.seek(self._offsets[order[place]])
-            line = self._file.readline()
-            if _key_of(line) != key:
-                raise UsageError(f"another run is also writing {self._output}; give each run its own -o")
-            yield json.loads(line[_KEY.stop :].decode())
+            values = self._values(key)
+            yield next(values), values
 
     def close(self) -> None:
         with suppress(OSError):  # only a write that has already failed can still be pending
@@ -94,6 +98,16 @@ class Journal:
             receipt.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             receipt.write_bytes(_stamp_line(self._output) + self._header)
 
+    def _values(self, key: int) -> Iterator[str]:
+        checksum: int | None = 0
+        while True:
+            line = self._file.readline()
+            if (checksum := _checked(line, checksum)) is None or int(line[_KEY], 16) != key:
+                raise UsageError(f"another run is also writing {self._output}; give each run its own -o")
+            if line[_KEY.stop :] == _END:
+                return
+            yield json.loads(line[_KEY.stop :].decode())
+
     def _scan(self) -> bool:
         if not self._path.is_file():
             self._check_settings(_receipt_for(self._output))
@@ -101,11 +115,14 @@ class Journal:
         with self._path.open("rb") as file:
             if not self._check_settings(header := file.readline()):
                 return False
-            offset = len(header)
+            start = offset = len(header)
+            checksum = None
             for line in file:
-                if (key := _key_of(line)) is not None:
-                    self._keys.append(key)
-                    self._offsets.append(offset)
+                if (checksum := _checked(line, checksum)) is None:
+                    start, checksum = offset, _checked(line, 0)
+                elif line[_KEY.stop :] == _END:
+                    self._keys.append(int(line[_KEY], 16))
+                    self._offsets.append(start)
                 offset += len(line)
         return True
 
@@ -164,9 +181,12 @@ def _receipt_for(output: Path) -> bytes:
     return b""
 
 
-def _key_of(line: bytes) -> int | None:
-    is_sound = line[_CHECKSUM] == b"%08x" % zlib.crc32(line[_KEY.start :]) and len(line) > _KEY.stop
-    return int(line[_KEY], 16) if is_sound else None
+def _checked(line: bytes, before: int | None) -> int | None:
+    """The line's checksum, if it is sound and follows a line with the checksum `before`."""
+    if before is None or len(line) <= _KEY.stop:
+        return None
+    checksum = zlib.crc32(line[_KEY.start :], before)
+    return checksum if line[_CHECKSUM] == b"%08x" % checksum else None
 
 
 def _brief(value: Any) -> str:

@@ -1,7 +1,7 @@
 """Runs a job and writes its results. A bad input is reported and left out, and the rest go on."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,7 @@ from beamcli.formats.output.atomic import PathLike, is_replaceable, remove_draft
 from beamcli.formats.output.writers import (
     FORMATS,
     FormatName,
+    Write,
     format_for,
     is_folder_output,
     open_writer,
@@ -23,7 +24,6 @@ from beamcli.jobs.job import Job
 from beamcli.jobs.workers import Outcome
 
 T = TypeVar("T")
-Write = Callable[[str, str], object]  # takes an id and its rendered text
 
 
 @dataclass
@@ -130,9 +130,9 @@ def write_job(
         Resumable(job, target, {"--format": name, "--ids": not bare}, resume) as work,
     ):
         recorder.run(work.decode(), len(job), work.keep)
-        for id, text in work.finished():
+        for id, pieces in work.finished():
             try:
-                write(id, text)
+                write(id, pieces)
             except InputError as error:
                 recorder.tally.done -= 1
                 recorder.fail(id, error)

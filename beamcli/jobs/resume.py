@@ -2,7 +2,7 @@
 
 from array import array
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -47,11 +47,11 @@ class Resumable:
             counted = self.reused
         yield from (("", None) for _ in range(counted, self.reused))
 
-    def keep(self, id: str, text: str) -> None:
+    def keep(self, id: str, pieces: Iterable[str]) -> None:
         """Records the output for the utterance that `decode` last gave."""
-        self._journal.add(self._current, id, text)
+        self._journal.add(self._current, id, pieces)
 
-    def finished(self) -> Iterator[tuple[str, str]]:
+    def finished(self) -> Iterator[tuple[str, Iterator[str]]]:
         return self._journal.replay(self._keys)
 
     def retire(self) -> None:

@@ -163,4 +163,4 @@ def test_subtitles_take_a_file_for_each_input_inside_the_folder(folder, tmp_path
     assert beamcli(*words, "-o", tmp_path / "subs").status == 0
     written = {path.relative_to(tmp_path / "subs").as_posix() for path in tmp_path.rglob("*.srt")}
     assert written == {"a.srt", "sub/b.srt", "%2E.%2Fescape.srt", "%2Froot.srt"}
-    assert (tmp_path / "subs/sub/b.srt").read_text() == "1\n00:00:00,000 --> 00:00:00,700\nBYE\n\n"
+    assert (tmp_path / "subs/sub/b.srt").read_text() == "1\n00:00:00,000 --> 00:00:01,000\nBYE\n\n"

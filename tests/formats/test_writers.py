@@ -6,9 +6,13 @@ import pytest
 
 from beamcli.core.errors import InputError
 from beamcli.core.results import Hypothesis, Result, Token, Word
+from beamcli.formats.output import writers
 from beamcli.formats.output.atomic import atomic_output
 from beamcli.formats.output.nbest import read_nbest, result_line
-from beamcli.formats.output.writers import render
+
+
+def render(*arguments):
+    return "".join(writers.render(*arguments))
 
 
 def timed(*words, space=" "):

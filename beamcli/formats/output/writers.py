@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,8 @@ from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceabl
 from beamcli.formats.output.terminal import safe_lines
 
 FormatName = Literal["text", "jsonl", "csv", "trn", "tsv", "ctm", "srt", "vtt"]
+
+Write = Callable[[str, Iterable[str]], object]  # takes an id and the pieces of its rendered text
 
 _SUFFIXES: dict[str, FormatName] = {
     ".txt": "text",
@@ -39,7 +42,7 @@ _BREAKS_A_FIELD = re.compile(r"[\s\x00-\x1f\x7f-\x9f]")
 
 
 class Format(NamedTuple):
-    render: Callable[[str, Result], str]
+    render: Callable[[str, Result], str | Iterator[str]]
     header: str = ""
     needs_times: bool = False
     needs_seconds: bool = False
@@ -62,11 +65,16 @@ def plain_id(id: str) -> str:
     return _BREAKS_A_FIELD.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), id)
 
 
-def render(name: FormatName, id: str, result: Result, bare: bool = False) -> str:
-    """One input's share of the output. `bare` leaves the id out of a text line."""
+def render(name: FormatName, id: str, result: Result, bare: bool = False) -> Iterable[str]:
+    """One input's share of the output, in pieces. `bare` leaves the id out of a text line."""
     if name != "jsonl" and not result.text and not result.nbest:
         raise InputError(f"{id}: no match: no text that the constraint allows fits the frames")
-    return _one_line(result.text) + "\n" if bare and name == "text" else FORMATS[name].render(id, result)
+    unmatched = [segment.start for segment in result.segments if not (segment.text or segment.nbest)]
+    if name != "jsonl" and unmatched:
+        message = f"{id}: no match in {len(unmatched)} of its segments, the first at {unmatched[0]:g}"
+        warnings.warn(message, stacklevel=2)
+    text = _one_line(result.text) + "\n" if bare and name == "text" else FORMATS[name].render(id, result)
+    return [text] if isinstance(text, str) else text
 
 
 def is_folder_output(name: FormatName, output: PathLike | None, count: int | None) -> bool:
@@ -84,20 +92,19 @@ def is_folder_output(name: FormatName, output: PathLike | None, count: int | Non
 @contextmanager
 def open_writer(
     name: FormatName, output: PathLike | None, as_folder: bool, inputs: Iterable[PathLike]
-) -> Iterator[Callable[[str, str], object]]:
-    """Gives a function that takes an id and its rendered text."""
+) -> Iterator[Write]:
     header = FORMATS[name].header
     if not as_folder:
         refuse_overwriting(output, inputs)
         with atomic_output(output) as stream:
             stream.write(header)
             shown = safe_lines if stream.isatty() else str
-            yield lambda _, text: stream.write(shown(text))
+            yield lambda _, pieces: stream.writelines(map(shown, pieces))
         return
     at_risk = [path for path in inputs if os.fspath(path).lower().endswith(f".{name}")]
     written: dict[str, str] = {}
 
-    def write(id: str, text: str) -> None:
+    def write(id: str, pieces: Iterable[str]) -> None:
         path = Path(output or "", f"{_relative_path(id)}.{name}")
         twin = written.setdefault(str(path).casefold(), str(path))
         if any(len(os.fsencode(part)) > _LONGEST_NAME for part in path.parts):
@@ -105,7 +112,7 @@ def open_writer(
         if twin != str(path) and path.exists() and path.samefile(twin):
             raise InputError(f"{path} and {twin} are one file on this disk; rename one of the inputs")
         with atomic_output(path, at_risk) as stream:
-            stream.write(header + text)
+            stream.writelines([header, *pieces])
 
     yield write
 
@@ -132,10 +139,10 @@ def _text(id: str, result: Result) -> str:
     return f"{plain_id(id)} {_one_line(result.text)}\n" if result.text else f"{plain_id(id)}\n"
 
 
-def _jsonl(id: str, result: Result) -> str:
-    from beamcli.formats.output.nbest import result_line
+def _jsonl(id: str, result: Result) -> Iterator[str]:
+    from beamcli.formats.output.nbest import result_pieces
 
-    return result_line(id, result)
+    return result_pieces(id, result)
 
 
 def _cell(text: str, quoted_for: str = '"') -> str:
