@@ -1,0 +1,1 @@
+"""Other libraries' interfaces over Decoder, so that their users change one import."""

@@ -1,0 +1,138 @@
+"""torchaudio's `ctc_decoder`. docs/migrating.md says what each argument means here."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from beamcli.adapters.timing import timed_tokens
+from beamcli.core.errors import InputError, UsageError
+from beamcli.core.results import Hypothesis
+from beamcli.core.vocabulary import Vocabulary
+from beamcli.ctc.decoder import Decoder
+from beamcli.formats.extras import require
+from beamcli.formats.text import read_text
+from beamcli.formats.vocabulary.word_marks import pieces_of
+
+torch = require("torch")
+
+# flashlight needs its threshold of 50 because it does not recombine. Past this, only the time grows.
+_WIDEST_THRESHOLD = 10.0
+
+
+class CTCHypothesis(NamedTuple):
+    tokens: Any  # a LongTensor
+    words: list[str]  # empty without a lexicon
+    score: float
+    timesteps: Any  # an IntTensor: each token's first frame, counted from 1
+
+
+class CTCDecoder:
+    """Made by `ctc_decoder`."""
+
+    def __init__(self, decoder: Decoder, silence: int, sil_score: float, unk_word: str) -> None:
+        self.decoder, self.nbest, self.blank = decoder, decoder.settings.nbest, decoder.vocabulary.blank
+        self._silence, self._sil_score, self._unk_word = silence, sil_score, unk_word
+        self._chunks: list[Any] = []
+
+    def __call__(self, emissions: Any, lengths: Any = None) -> list[list[CTCHypothesis]]:
+        if emissions.ndim != 3:
+            raise InputError(f"emissions has shape {tuple(emissions.shape)}; expected batch, frame, token")
+        return list(map(self._decode, self.decoder.reader.split(emissions, lengths)))
+
+    def decode_begin(self) -> None:
+        self._chunks = []
+
+    def decode_step(self, emissions: Any) -> None:
+        """Nothing can be read before `get_final_hypothesis`, so the search waits for that."""
+        self._chunks.append(self.decoder.reader.prepare_chunk(emissions).copy())
+
+    def decode_end(self) -> None:
+        """The hypotheses are finished whenever they are asked for."""
+
+    def get_final_hypothesis(self) -> list[CTCHypothesis]:
+        return self._decode(np.concatenate(self._chunks or [np.empty((0, 0))]))
+
+    def idxs_to_tokens(self, idxs: Any) -> list[str]:
+        labels = self.decoder.vocabulary.labels
+        return [labels[int(index)] for index in idxs]
+
+    def _decode(self, emissions: Any) -> list[CTCHypothesis]:
+        matrix = self.decoder.reader.prepare(emissions)
+        if self._sil_score:
+            matrix = matrix.copy()
+            matrix[:, self._silence] += self._sil_score
+        # flashlight adds the emissions up as they are, where Decoder normalises each frame.
+        normaliser = float(torch.tensor(matrix, dtype=torch.float32).logsumexp(1).sum())
+        return [self._hypothesis(each, matrix, normaliser) for each in self.decoder.decode(matrix).nbest]
+
+    def _hypothesis(self, found: Hypothesis, matrix: np.ndarray, normaliser: float) -> CTCHypothesis:
+        timed = timed_tokens(matrix, self.decoder.vocabulary, found.tokens)
+        steps = [(each.token, int(each.start) + 1) for each in timed]
+        # flashlight's path has a frame of silence before the first and after the last.
+        if self._silence != self.blank:
+            begins_silent = steps[:1] == [(self._silence, 1)]
+            ends_silent = bool(timed) and (timed[-1].token, timed[-1].end) == (self._silence, len(matrix))
+            steps = [(self._silence, 0), *steps[begins_silent:]]
+            steps += [] if ends_silent or not len(matrix) else [(self._silence, len(matrix) + 1)]
+        tokens, timesteps = np.array(steps, np.int64).reshape(-1, 2).T.copy()
+        written = [] if self.decoder.settings.lexicon is None else found.text.split()
+        words = [self._unk_word if word == "<unk>" else word for word in written]
+        score = found.score + normaliser
+        return CTCHypothesis(torch.from_numpy(tokens), words, score, torch.from_numpy(timesteps).int())
+
+
+def ctc_decoder(
+    lexicon: str | os.PathLike[str] | None,
+    tokens: str | os.PathLike[str] | Sequence[str],
+    lm: Any = None,
+    lm_dict: str | None = None,
+    nbest: int = 1,
+    beam_size: int = 50,
+    beam_size_token: int | None = None,
+    beam_threshold: float = 50,
+    lm_weight: float = 2,
+    word_score: float = 0,
+    unk_score: float = -math.inf,
+    sil_score: float = 0,
+    log_add: bool = False,
+    blank_token: str = "-",
+    sil_token: str = "|",
+    unk_word: str = "<unk>",
+) -> CTCDecoder:
+    """`lm_dict` and `log_add` change nothing: a model lists its words, and alignments are always summed."""
+    vocabulary = _vocabulary(tokens, blank_token, sil_token)
+    options: dict[str, Any] = {"beta": 0.0}
+    if lexicon:
+        options = {"lexicon": Path(lexicon), "beta": word_score, "on_mismatch": "force"}
+        if unk_score > -math.inf:
+            options |= {"on_mismatch": "unk", "mismatch_cost": max(0.0, -unk_score)}
+    decoder = Decoder(
+        vocab=vocabulary,
+        layout="BTV",
+        scale="logits",
+        lm=lm,
+        alpha=lm_weight / math.log(10),
+        unk_weight=0.0,
+        nbest=nbest,
+        beam_width=beam_size,
+        max_tokens=beam_size_token,
+        beam_threshold=min(beam_threshold, _WIDEST_THRESHOLD),
+        **options,
+    )
+    return CTCDecoder(decoder, vocabulary.labels.index(sil_token), sil_score, unk_word)
+
+
+def _vocabulary(tokens: str | os.PathLike[str] | Sequence[str], blank: str, silence: str) -> Vocabulary:
+    if isinstance(tokens, str | os.PathLike):
+        # Further tokens on a line are other names for its first.
+        tokens = [line.split()[0] for line in read_text(Path(tokens)).split("\n") if line.strip()]
+    labels = tuple(tokens)
+    for keyword, label in ("blank_token", blank), ("sil_token", silence):
+        if label not in labels:
+            raise UsageError(f"{keyword} is {label!r}, which is not among the tokens")
+    names = {silence: "<space>", blank: ""}
+    return Vocabulary(labels, pieces_of([names.get(label, label) for label in labels]), labels.index(blank))
