@@ -34,6 +34,7 @@ def _only_translate() -> None:
 
 def compile_entry(name: str, processor: Processor) -> bytes:
     """The object file of `module.function` in the kernels, which takes one Struct and returns an int."""
+    _only_translate()
     module_name, function_name = name.rsplit(".", 1)
     function = getattr(importlib.import_module(f"beamcli.kernels.{module_name}"), function_name)
     layout = next(iter(function.py_func.__annotations__.values()))
@@ -56,5 +57,4 @@ def compile_entry(name: str, processor: Processor) -> bytes:
 
 
 if __name__ == "__main__":
-    _only_translate()
     sys.stdout.buffer.write(compile_entry(sys.argv[1], host()))
