@@ -150,7 +150,7 @@ _SETTINGS = {
     },
     BIAS: {
         "hotword": _Setting(list[str], "A word or phrase to favour; may be repeated."),
-        "hotwords": _Setting(Path, "A file of such phrases, one a line."),
+        "hotwords": _Setting(list[Path], "A file of such phrases, one a line; may be repeated."),
         "hotword_bonus": _Setting(
             float,
             "Bonus in nats for a phrase with no weight of its own.",
@@ -209,7 +209,7 @@ def with_settings(
 
 
 def _read(name: str, value: Any) -> Any:
-    if name in PATH_SETTINGS or name in ("config", "context"):
+    if name in (*PATH_SETTINGS, "config"):
         return _files(name, value if isinstance(value, list) else [value])
     if name == "lm_weights":
         try:

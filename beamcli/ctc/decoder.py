@@ -21,7 +21,7 @@ from beamcli.ctc.plans import plan_for, with_pruning
 from beamcli.ctc.searcher import Outcome, Searcher
 from beamcli.formats.phrases import Phrase, read_phrases
 from beamcli.formats.posteriors.matrices import MatrixReader
-from beamcli.formats.settings_file import read_settings, resolve_settings
+from beamcli.formats.settings_file import read_settings, resolve_settings, vocabulary_check
 from beamcli.scorers.assembly import Sources, TextScorer
 from beamcli.scorers.context import read_context
 from beamcli.scorers.hotwords import HotwordSource, Phrases
@@ -53,6 +53,7 @@ class Decoder:
     def __init__(self, config: str | os.PathLike[str] | None = None, **options: Any) -> None:
         settings = resolve_settings({"config": config, **options})
         self._set_up(settings, MatrixReader(settings))
+        self._check_vocabulary = vocabulary_check(config, settings)
 
     def decode(
         self, matrix: Any, hotwords: Hotwords = None, context: Context = None, **others: Never
@@ -166,7 +167,7 @@ class Decoder:
 
         The settings in a `config` file are changes too. A list or file that is given again is read again.
         """
-        changes = (read_settings(config) if config else {}) | changes
+        changes = (read_settings(config, overridden=changes) if config else {}) | changes
         settings = resolve_settings(vars(self.settings) | changes)
         reads_alike = changes.keys().isdisjoint(_READER_SETTINGS) and (
             (settings.lexicon is None) == (self.settings.lexicon is None)
@@ -176,10 +177,15 @@ class Decoder:
             settings, self.reader if reads_alike else MatrixReader(settings), self._sources, changes
         )
         other._told = self._told
+        other._check_vocabulary = (
+            vocabulary_check(config, settings) if config or not reads_alike else self._check_vocabulary
+        )
         return other
 
     @property
     def vocabulary(self) -> Vocabulary:
+        if self.reader.fitted:
+            self._check_vocabulary(self.reader.vocabulary)
         return self.reader.vocabulary
 
     @property
@@ -230,6 +236,7 @@ class Decoder:
         self._lock = threading.Lock()
         self._built: Searcher | None = None
         self._told: set[str] = set()
+        self._check_vocabulary = vocabulary_check(None, settings)
 
     def _searcher(self, hotwords: Hotwords = None, context: Context = None) -> Searcher:
         """Built on first use, since the matrices may settle which column is the blank."""
@@ -237,7 +244,9 @@ class Decoder:
         if built is None or built.scorers.vocabulary is not vocabulary:
             with self._lock:
                 if self._built is None or self._built.scorers.vocabulary is not vocabulary:
-                    self._built = self._warned(Searcher(TextScorer(vocabulary, self._used, self._sources)))
+                    self._built = self._warned(
+                        Searcher(TextScorer(self.vocabulary, self._used, self._sources))
+                    )
                 built = self._built
         return (
             built if hotwords is None and context is None else self._warned(built.biased(hotwords, context))

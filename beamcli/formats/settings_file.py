@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -118,12 +118,24 @@ def read_settings(path: PathLike, overridden: Collection[str] = ()) -> dict[str,
     return values
 
 
-def check_vocabulary(options: Mapping[str, Any], vocabulary: Vocabulary) -> None:
-    """Warns if the report given as `config` was made with another. The matrices have a say in it."""
-    if options.get("config") and options.keys().isdisjoint(("vocab", "blank", "word_marks")):
-        recorded = read_table(options["config"], "fingerprints").get("vocab")
-        if recorded not in (None, vocabulary_fingerprint(vocabulary)):
-            _warn_of_change(options["config"], "--vocab")
+def vocabulary_check(config: PathLike | None, settings: Settings) -> Callable[[Vocabulary], None]:
+    """Warns if a report's vocabulary has changed. That shows only once matrices have settled the blank."""
+    if not (
+        config and Path(config).is_file() and (recorded := read_table(config, "fingerprints").get("vocab"))
+    ):
+        return lambda _: None
+    stored = Settings(**read_settings(config, overridden=_DEFAULTS))
+    is_due = all(
+        getattr(stored, name) == getattr(settings, name) for name in ("vocab", "blank", "word_marks")
+    )
+
+    def check(vocabulary: Vocabulary) -> None:
+        nonlocal is_due
+        if is_due and recorded != vocabulary_fingerprint(vocabulary):
+            _warn_of_change(config, "--vocab")
+        is_due = False
+
+    return check
 
 
 def read_table(path: PathLike, name: str) -> dict[str, Any]:

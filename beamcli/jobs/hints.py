@@ -8,8 +8,8 @@ from beamcli.core.errors import InputError
 from beamcli.core.settings import Settings
 from beamcli.formats.manifest import Hints, manifest_id, read_manifest
 from beamcli.formats.phrases import read_phrases
-from beamcli.formats.text import read_text
 from beamcli.jobs.utterances import Utterance
+from beamcli.scorers.context import read_context
 
 _NAMED_IDS = 5
 
@@ -18,8 +18,8 @@ def with_hints(path: Path, settings: Settings, ids: Iterable[str]) -> Callable[[
     """A manifest adds to the job's own hotwords and context. Its ids that are not in `ids` are reported."""
     manifest = read_manifest(path)
     _report_unmatched(path, list(manifest), list(map(manifest_id, ids)))
-    hotwords = (*read_phrases(settings.hotword), *read_phrases(settings.hotwords or ()))
-    context = read_text(settings.context) if isinstance(settings.context, Path) else settings.context
+    hotwords = (*read_phrases(settings.hotwords), *read_phrases(settings.hotword))
+    context = read_context(settings.context or "")
 
     def hinted(utterance: Utterance) -> Utterance:
         hints = manifest.get(manifest_id(utterance.id), Hints())

@@ -16,7 +16,7 @@ from beamcli.formats.posteriors.files import Entry, list_entries, read_lengths, 
 from beamcli.formats.settings_file import resolve_settings, settings_paths
 from beamcli.jobs.base import BaseJob, files_behind
 from beamcli.jobs.files import InputFiles
-from beamcli.jobs.surroundings import options_beside
+from beamcli.jobs.surroundings import settings_for
 from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import Outcome, decode_utterances
 
@@ -77,8 +77,11 @@ def decoder_for(
     files: InputFiles | None, options: Mapping[str, Any], manifest: PathLike | None = None
 ) -> Decoder:
     """A decoder that has seen no matrix. An option that would have no effect is refused."""
-    refuse_unused(resolve_settings(options), options, manifest)
-    return Decoder(**{**options, **(options_beside(files, options) if files else {})})
+    settings = settings_for(files, options) if files else resolve_settings(options)
+    refuse_unused(settings, options, manifest)
+    # The settings override all of the file, which is passed for its fingerprints. A pipe is empty by now.
+    config = options.get("config")
+    return Decoder(config if config and Path(config).is_file() else None, **vars(settings))
 
 
 def refuse_unused(settings: Settings, options: Iterable[str], manifest: PathLike | None = None) -> None:

@@ -4,6 +4,7 @@ import operator
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,8 @@ DESCRIPTION_FILE = "posteriors.toml"
 _DESCRIBED = ("vocab", "blank", "word_marks", "scale", "layout", "frame_seconds")
 
 
-def options_beside(files: InputFiles, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Values from beside the inputs, for the settings that the options leave open."""
+def settings_for(files: InputFiles, options: Mapping[str, Any]) -> Settings:
+    """The options, with what they leave open taken from beside the inputs."""
     given, unset = resolve_settings(options), Settings()
     facts = dict(_facts_by_folder(files, wants_vocabulary="vocab" not in options))
     left_open = [n for n in _DESCRIBED if n not in options and getattr(given, n) == getattr(unset, n)]
@@ -33,8 +34,7 @@ def options_beside(files: InputFiles, options: Mapping[str, Any]) -> dict[str, A
                 stacklevel=2,
             )
     found = {name: value for name in left_open if (value := _agreed(name, facts)) is not None}
-    # Only a processor folder that was asked for brings its language model.
-    return found | {"lm": None} if "vocab" in found and not (given.lm or given.beta) else found
+    return replace(given, **found)
 
 
 def _facts_by_folder(files: InputFiles, wants_vocabulary: bool) -> Iterator[tuple[Path, dict[str, Any]]]:

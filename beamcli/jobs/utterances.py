@@ -8,12 +8,13 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from beamcli.core.errors import UsageError
 from beamcli.formats.output.writers import plain_id
+from beamcli.formats.phrases import Phrase
 from beamcli.formats.posteriors.files import ARCHIVES, Entry
 from beamcli.jobs.files import InputFile, InputFiles
 
@@ -28,7 +29,7 @@ class Utterance(NamedTuple):
     path: str = ""
     key: str | None = None
     # From a manifest, with the job's own included. None leaves the job's own.
-    hotwords: tuple[Any, ...] | None = None
+    hotwords: tuple[Phrase, ...] | None = None
     context: str | None = None
 
     @property

@@ -40,7 +40,10 @@ def _decode_group(decoder: "Decoder", group: Sequence[Utterance]) -> list[tuple[
             # A traceback would keep this frame, and so its matrices, alive.
             outcomes[index] = error.with_traceback(None)
         if loaded and (held > _GROUP_BYTES or index == len(group) - 1):
-            results = decoder.decode_batch(list(loaded.values()), jobs=1, errors="return")
+            hotwords, context = [group[at].hotwords for at in loaded], [group[at].context for at in loaded]
+            results = decoder.decode_batch(
+                list(loaded.values()), 1, hotwords, errors="return", context=context
+            )
             for place, result in zip(loaded, results, strict=True):
                 failed = isinstance(result, BeamError)
                 outcomes[place] = InputError(f"{group[place].place}: {result}") if failed else result

@@ -1,0 +1,86 @@
+"""Whatever takes a report as its settings notices that the report's files have changed."""
+
+import json
+import shutil
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from beamcli import Decoder
+from tests.cli.running import beamcli, posix_only, start
+
+COMMANDS = {
+    "decode": ["posteriors.npy"],
+    "stream": ["posteriors.npy"],
+    "inspect": ["posteriors.npy"],
+    "align": ["posteriors.npy", "--refs", "refs.txt"],
+    "eval": ["posteriors.npy", "--refs", "refs.txt"],
+    "tune": ["posteriors.npy", "--refs", "refs.txt"],
+    "sweep": ["posteriors.npy", "--refs", "refs.txt", "--widths", "2"],
+    "lm": ["score", "refs.txt", "--no-ids"],
+}
+
+
+@pytest.fixture(autouse=True)
+def report(sample, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("posteriors.npy", "vocab.json", "lm.arpa"):
+        shutil.copy(sample / name, name)
+    (tmp_path / "refs.txt").write_text("posteriors PUT THE BREAD\n")
+    assert beamcli("eval", *COMMANDS["eval"], "--lm", "lm.arpa", "--report", "report.json").status == 0
+
+
+def change_model(folder):
+    (folder / "lm.arpa").write_text((folder / "lm.arpa").read_text() + "\n")
+
+
+def change_vocabulary(folder):
+    vocabulary = json.loads((folder / "vocab.json").read_text())
+    vocabulary["Q"], vocabulary["Z"] = vocabulary["Z"], vocabulary["Q"]
+    (folder / "vocab.json").write_text(json.dumps(vocabulary))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_warns_once_of_a_changed_model(tmp_path, name):
+    change_model(tmp_path)
+    status, _, err = beamcli(name, *COMMANDS[name], "--config", "report.json")
+    assert status == 0 and err.count("lm.arpa has changed since report.json") == 1
+
+
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "lm"])
+def test_every_decoding_warns_once_of_a_changed_vocabulary(tmp_path, name):
+    change_vocabulary(tmp_path)
+    assert beamcli(name, *COMMANDS[name], "--config", "report.json").err.count("--vocab has changed") == 1
+
+
+@pytest.mark.parametrize(("change", "named"), [(change_model, "`lm`"), (change_vocabulary, "`vocab`")])
+def test_python_is_warned_too(tmp_path, change, named):
+    with warnings.catch_warnings(action="error"):
+        Decoder(config="report.json").decode(np.load("posteriors.npy"))
+    change(tmp_path)
+    for make in (Decoder, Decoder(vocab="vocab.json").replace):
+        with pytest.warns(UserWarning, match=f"{named}.* has changed"):
+            make(config="report.json").decode(np.load("posteriors.npy"))
+
+
+def test_a_file_that_was_typed_in_its_place_is_no_change(sample, tmp_path):
+    change_model(tmp_path)
+    change_vocabulary(tmp_path)
+    typed = ["--lm", sample / "lm.arpa", "--vocab", shutil.copy("vocab.json", "other.json")]
+    assert beamcli("decode", "posteriors.npy", "--config", "report.json", *typed).err == ""
+
+
+@posix_only
+def test_settings_may_come_through_a_pipe():
+    process = start("decode", "posteriors.npy", "--config", "/dev/stdin", stdin=-1)
+    assert process.communicate(b'lm = "%b/lm.arpa"' % bytes(Path.cwd()))[0].endswith(b"THE TEA\n")
+
+
+def test_lists_of_hotwords_add_up(tmp_path):
+    (tmp_path / "one.txt").write_text("bread\n")
+    (tmp_path / "two.txt").write_text("oven\n")
+    words = ["--hotwords", "one.txt", "--hotwords", "two.txt", "--hotword", "water", "--format", "jsonl"]
+    best = json.loads(beamcli("decode", "posteriors.npy", *words).out)["nbest"][0]
+    assert sorted(map(str.lower, best["hotwords"])) == ["bread", "oven", "water"]
