@@ -13,7 +13,6 @@ from beamcli.core.errors import UsageError
 from beamcli.core.layouts.hotwords import Hotwords
 from beamcli.core.layouts.pieces import Spelling
 from beamcli.core.layouts.scorer import STATE, Scorer, Scoring
-from beamcli.core.results import Hypothesis
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary, to_text
 from beamcli.formats.phrases import hotword_content, parse_phrases
@@ -203,14 +202,6 @@ class TextScorer:
         """The most that so many tokens and the finish can add to `alpha * lm + beta * word_count + bias`."""
         per_token, once = self._gains
         return per_token * tokens_left + once
-
-    def finish_hypothesis(self, hypothesis: Hypothesis) -> Hypothesis:
-        """Writes other spellings in their main form, marks unknown words and lists the hotwords."""
-        from beamcli.scorers.rewriting import marked_text, rewritten
-
-        if hypothesis.mismatch and self.settings.on_mismatch == "unk":
-            hypothesis = hypothesis._replace(text=marked_text(self, hypothesis.tokens))
-        return rewritten(hypothesis, self.phrases)
 
     def _attach(self, sources: Sources) -> None:
         self._warnings = self._warnings | {

@@ -1,10 +1,13 @@
-"""Changes to a finished text: hotwords in their main form, and marks for unknown words."""
+"""Writes every search's final text: headwords, hotwords in their main form, and marks for unknown words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from beamcli.core.characters import find_words, is_punctuation
 from beamcli.core.layouts.constraints import LEFT_AFTER, LEFT_BEFORE, LEFT_WITHIN
+from beamcli.core.layouts.pieces import NONE
 from beamcli.core.results import Hypothesis, Word
 from beamcli.core.vocabulary import to_text
 
@@ -16,6 +19,40 @@ UNKNOWN_MARK = "<unk>"
 _MISMATCH = "\0"  # the kernels' mark in a word that left a constraint
 
 
+def from_state(hypothesis: Hypothesis, state: np.void, scorers: "TextScorer") -> Hypothesis:
+    """For a search that keeps only tokens and a finished state: the scorers' terms and the final text."""
+    hypothesis = hypothesis._replace(
+        lm=float(state["lm"]), word_count=int(state["word_count"]), bias=float(state["bias"])
+    )
+    if scorers.settings.has_constraint:
+        is_marked = state["mismatch"] and scorers.settings.on_mismatch == "unk"
+        if is_marked or (scorers.lexicon and scorers.lexicon.headwords):
+            text = _replayed(scorers, hypothesis.tokens)
+        else:
+            text = scorers.vocabulary.text(hypothesis.tokens)
+        hypothesis = hypothesis._replace(text=text, mismatch=bool(state["mismatch"]))
+    return rewritten(hypothesis, scorers.phrases)
+
+
+def rewritten_list(hypotheses: Iterable[Hypothesis], phrases: "Phrases | None") -> list[Hypothesis]:
+    """Of those whose texts become one, the first stays."""
+    distinct: dict[str, Hypothesis] = {}
+    for hypothesis in hypotheses:
+        final = rewritten(hypothesis, phrases)
+        distinct.setdefault(final.text, final)
+    return list(distinct.values())
+
+
+def rewritten(hypothesis: Hypothesis, phrases: "Phrases | None") -> Hypothesis:
+    """With its text and words edited, and its hotwords listed."""
+    if edits := edits_of(hypothesis.text, phrases):
+        words = hypothesis.words and _edited_words(hypothesis.words, edits)
+        hypothesis = hypothesis._replace(text=edited(hypothesis.text, edits), words=words)
+    if phrases is None:
+        return hypothesis
+    return hypothesis._replace(hotwords=tuple(phrases.find(hypothesis.text)))
+
+
 def edits_of(text: str, phrases: "Phrases | None") -> "list[Edit]":
     """In order. Punctuation around a replaced phrase stays."""
     respellings = phrases.respellings(text) if phrases and phrases.longest_respelling else []
@@ -24,13 +61,8 @@ def edits_of(text: str, phrases: "Phrases | None") -> "list[Edit]":
     words = [word[0] for word in find_words(text)]
     edits = [(index, index + 1, UNKNOWN_MARK) for index, word in enumerate(words) if _MISMATCH in word]
     for start, end, main_form in respellings:
-        edits.append(
-            (
-                start,
-                end,
-                _leading_marks(words[start]) + main_form + _leading_marks(words[end - 1][::-1])[::-1],
-            )
-        )
+        before, after = _leading_marks(words[start]), _leading_marks(words[end - 1][::-1])[::-1]
+        edits.append((start, end, before + main_form + after))
     return sorted(edits)
 
 
@@ -43,25 +75,23 @@ def edited(text: str, edits: "list[Edit]") -> str:
     return "".join(parts) + text[position:]
 
 
-def rewritten(hypothesis: Hypothesis, phrases: "Phrases | None") -> Hypothesis:
-    if edits := edits_of(hypothesis.text, phrases):
-        words = hypothesis.words and _edited_words(hypothesis.words, edits)
-        hypothesis = hypothesis._replace(text=edited(hypothesis.text, edits), words=words)
-    return (
-        hypothesis if phrases is None else hypothesis._replace(hotwords=tuple(phrases.find(hypothesis.text)))
-    )
+def _replayed(scorers: "TextScorer", tokens: Sequence[int]) -> str:
+    """The text that the CTC kernel would write from its history, with its marks."""
+    spelling, state = scorers.scorer.text, scorers.start(1)
+    mark = _MISMATCH.encode() * (scorers.settings.on_mismatch == "unk")
 
+    def written(piece: int) -> bytes:
+        start, end = (0, 0) if piece == NONE else spelling.offsets[piece : piece + 2]
+        return spelling.data[start:end].tobytes()
 
-def marked_text(scorer: "TextScorer", tokens: Sequence[int]) -> str:
-    """The tokens' text with mismatch marks, for a search that keeps no history of them."""
-    mark, state = _MISMATCH.encode(), scorer.start(1)
     parts: list[bytes] = []
     for token in (*tokens, None):
-        state = scorer.finish(state) if token is None else scorer.advance(state, [token])
-        piece, left = b" " if token is None else scorer.vocabulary.pieces[token], state["left"][0]
-        if left & LEFT_WITHIN:
-            piece = piece.replace(piece.lstrip(), mark + piece.lstrip(), 1)
-        parts += mark * bool(left & LEFT_BEFORE), piece, mark * bool(left & LEFT_AFTER)
+        state = scorers.finish(state) if token is None else scorers.advance(state, [token])
+        closing_piece, piece, left = state[["closing_piece", "piece", "left"]][0].tolist()
+        text = written(piece)
+        if left & LEFT_WITHIN and text.strip():
+            text = text.replace(text.lstrip(), mark + text.lstrip(), 1)
+        parts += written(closing_piece), mark * bool(left & LEFT_BEFORE), text, mark * bool(left & LEFT_AFTER)
     return to_text(b"".join(parts))
 
 

@@ -1,14 +1,10 @@
 """The n-gram model, hotwords, lexicon and grammar, as the autoregressive search uses them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from beamcli.core.characters import without_marks
-from beamcli.core.layouts.pieces import NONE
-from beamcli.core.results import Hypothesis
 from beamcli.core.settings import Settings
-from beamcli.core.vocabulary import Vocabulary, to_text
+from beamcli.core.vocabulary import Vocabulary
 from beamcli.lm.pieces import END
 from beamcli.scorers.assembly import TextScorer
 
@@ -47,27 +43,3 @@ class Fusion(TextScorer):
         """Which tokens hold only what the scorers skip: spaces and, unless a regex reads it, punctuation."""
         texts = self.written if self.settings.regex else without_marks(self.written)
         return np.array([not text.strip() for text in texts.split(END)[: len(self.vocabulary.pieces)]])
-
-    def with_terms(self, hypothesis: Hypothesis, state: np.void) -> Hypothesis:
-        constrained = self.settings.has_constraint
-        return self.finish_hypothesis(
-            hypothesis._replace(
-                text=self._constrained_text(hypothesis.tokens) if constrained else hypothesis.text,
-                lm=float(state["lm"]),
-                word_count=int(state["word_count"]),
-                bias=float(state["bias"]),
-                mismatch=bool(state["mismatch"]) if constrained else None,
-            )
-        )
-
-    def _constrained_text(self, tokens: Sequence[int]) -> str:
-        """The text as the constraint read it: single spaces, and headwords in place of their spellings."""
-        if not (self.lexicon and self.lexicon.headwords):
-            return self.vocabulary.text(tokens)
-        state, spelling, written = self.start(1), self.scorer.text, b""
-        for token in (*tokens, None):
-            state = self.finish(state) if token is None else self.advance(state, [token])
-            for piece in state[["closing_piece", "piece"]][0].tolist():
-                if piece != NONE:
-                    written += spelling.data[spelling.offsets[piece] : spelling.offsets[piece + 1]].tobytes()
-        return to_text(written)

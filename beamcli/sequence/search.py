@@ -16,6 +16,7 @@ from beamcli.core.characters import normalise
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Hypothesis, Result
 from beamcli.core.settings import MAX_BEAM_WIDTH
+from beamcli.scorers.rewriting import from_state
 from beamcli.sequence.selection import tokens_above, top_tokens
 from beamcli.sequence.step_model import LogProbs, StepModel
 
@@ -209,7 +210,7 @@ class Beam:
                 truncated=None if closing.ended[index] else True,
             )
             if self._fusion is not None:
-                hypothesis = self._fusion.with_terms(hypothesis, closing.states[index])
+                hypothesis = from_state(hypothesis, closing.states[index], self._fusion)
             key = self._plan.merge_key(hypothesis.text)
             self._finished[key] = min(hypothesis, self._finished.get(key, hypothesis), key=_order)
             if len(self._finished) >= 2 * self._plan.nbest:
