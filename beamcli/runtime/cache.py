@@ -53,23 +53,15 @@ def digest(value: object, *contents: bytes) -> str:
     return hashlib.blake2b(b"".join([repr(value).encode(), *contents]), digest_size=_DIGEST_SIZE).hexdigest()
 
 
-def source_digest(folder: Path) -> str:
-    """Changes with the release, the kernels, their memory layouts and the source below `folder`."""
-    folders = folder, PACKAGE / "kernels", PACKAGE / "core/layouts"
-    return digest([__version__, *map(_folder_digest, folders)])
-
-
-@cache
-def _folder_digest(folder: Path) -> str:
-    return digest("source", *map(Path.read_bytes, sorted(folder.rglob("*.py"))))
-
-
 def cached_arrays(kind: str, identity: object, version: object, build: Callable[[], Arrays]) -> Arrays:
     """The flat arrays of plain numbers that `build` returns, built only if no sound copy is stored.
 
-    There is one entry per `identity`, so a new `version` replaces the old one and does not pile up.
+    There is one entry per `identity`, so a new `version` of the input replaces the old one. An entry also
+    belongs to the code that built it: the release, the kernels, their layouts and the folder of `build`.
     """
-    path = cache_folder() / f"{kind}-{digest(identity)}.bin"
+    folders = Path(build.__code__.co_filename).parent, PACKAGE / "kernels", PACKAGE / "core/layouts"
+    # The code is in the name, so that two installations can share a cache.
+    path = cache_folder() / f"{kind}-{digest([identity, __version__, *map(_source_digest, folders)])}.bin"
     with suppress(OSError, ValueError):
         return _read(path, digest(version))
     arrays = build()
@@ -78,6 +70,11 @@ def cached_arrays(kind: str, identity: object, version: object, build: Callable[
         _write(path, digest(version), arrays)
         return _read(path, digest(version))
     return arrays
+
+
+@cache
+def _source_digest(folder: Path) -> str:
+    return digest("source", *map(Path.read_bytes, sorted(folder.rglob("*.py"))))
 
 
 def _checksum(data: np.ndarray) -> int:

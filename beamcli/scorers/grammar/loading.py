@@ -16,7 +16,7 @@ from beamcli.core.layouts.automaton import Automaton
 from beamcli.core.layouts.constraints import Acceptor
 from beamcli.formats.text import read_text
 from beamcli.lm.pieces import END, joined, to_spelling
-from beamcli.runtime.cache import Arrays, cached_arrays, file_stamp
+from beamcli.runtime.cache import Arrays, cached_arrays
 from beamcli.scorers.grammar.openfst import looks_like_openfst, read_openfst
 from beamcli.scorers.grammar.sentences import sentence_trie
 from beamcli.scorers.grammar.spelling import (
@@ -92,8 +92,7 @@ def load_grammar(grammar: Grammar, pieces: str) -> Acceptor:
     with _naming(path):
         if path and isinstance(content, str):
             # Merely setting up the JSGF parser takes longer than decoding a test set.
-            code = sorted(map(file_stamp, Path(__file__).parent.glob("*.py")))
-            arrays = cached_arrays("grammar", (path.absolute(), pieces), (content, code), build)
+            arrays = cached_arrays("grammar", (path.absolute(), pieces), content, build)
         else:
             arrays = build()
     passed_over, warning = (arrays.pop(name).tobytes().decode() for name in ("passed_over", "warning"))
