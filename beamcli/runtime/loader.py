@@ -14,14 +14,7 @@ import numpy as np
 
 from beamcli.core.errors import BeamError
 from beamcli.core.layouts.structs import Struct
-from beamcli.runtime.cache import (
-    PACKAGE,
-    Arrays,
-    cache_folder,
-    cache_is_writable,
-    cached_arrays,
-    source_digest,
-)
+from beamcli.runtime.cache import PACKAGE, Arrays, cache_folder, cache_is_writable, cached_arrays
 
 # Numba's own convention: places for the result and an exception, then the arguments. 0 is a clean return.
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
@@ -49,7 +42,6 @@ def _load(name: str) -> tuple[Callable[..., int], Any]:
     from beamcli.runtime.linker import host, link
 
     processor = host()
-    # The key is part of the entry's name, so that two installations or machines can share a cache.
     identity = name, processor, _toolchain()
     try:
         stored = cached_arrays("kernel", identity, (), lambda: _compile(name))
@@ -61,15 +53,14 @@ def _load(name: str) -> tuple[Callable[..., int], Any]:
 
 @cache
 def _toolchain() -> tuple[object, ...]:
-    """All that shapes the machine code, apart from the processor."""
+    """All that shapes the machine code, apart from the processor and beamcli's own source."""
     import llvmlite
 
     numba = find_spec("numba")
     assert numba is not None and numba.origin is not None
     numba_version = Path(numba.origin).with_name("_version.py").read_bytes()
     checked = bool(os.environ.get("BEAMCLI_CHECK_BOUNDS"))
-    source = source_digest(Path(__file__).parent)
-    return source, numba_version, llvmlite.__version__, sys.version_info[:2], checked
+    return numba_version, llvmlite.__version__, sys.version_info[:2], checked
 
 
 def _compile(name: str) -> Arrays:
