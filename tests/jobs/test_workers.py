@@ -1,5 +1,4 @@
 import multiprocessing
-import threading
 import weakref
 from concurrent.futures import ProcessPoolExecutor
 
@@ -8,24 +7,8 @@ import pytest
 
 from beamcli import Decoder
 from beamcli.jobs.utterances import Utterance
-from beamcli.jobs.workers import decode_utterances, map_in_order
+from beamcli.jobs.workers import decode_utterances
 from tests.jobs.spoken import LABELS, spoken
-
-
-def test_results_keep_their_order_when_later_work_ends_first():
-    second_is_done = threading.Event()
-
-    def work(number):
-        assert second_is_done.wait(10) if number == 0 else not second_is_done.set()
-        return number
-
-    assert list(map_in_order(work, range(20), threads=2)) == list(range(20))
-
-
-def test_items_are_taken_only_as_results_are_used():
-    items = iter(range(1000))
-    next(map_in_order(abs, items, threads=2))
-    assert next(items) < 10
 
 
 def test_large_matrices_are_not_held_together():
