@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from beamcli.runtime.cache import cached_arrays
+from tests.runtime.processes import python
 
 
 @pytest.fixture
@@ -28,6 +29,17 @@ def test_an_entry_is_built_once_for_each_version_and_replaces_the_last(folder):
     for version in (1, 1, 2, 2):
         fetch(builds, version)
     assert (builds, len(list(folder.iterdir()))) == ([1, 2], 1)
+
+
+def test_an_entry_is_built_again_when_the_source_below_its_builder_changes(folder, tmp_path):
+    (tmp_path / "tables/deep").mkdir(parents=True)
+    (tmp_path / "tables/build.py").write_text(
+        "import numpy; from deep.value import VALUE; from beamcli.runtime.cache import cached_arrays\n"
+        "print(cached_arrays('test', 'same', 'same', lambda: {'value': numpy.array([VALUE])})['value'][0])"
+    )
+    for value in 7, 42:
+        (tmp_path / "tables/deep/value.py").write_text(f"VALUE = {value}")
+        assert int(python(["tables/build.py"], tmp_path).stdout) == value
 
 
 def test_a_damaged_entry_is_rebuilt(folder):

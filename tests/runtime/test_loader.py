@@ -1,7 +1,5 @@
 import os
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ from beamcli.core.layouts.frames import Normalising
 from beamcli.ctc.frames import as_frames, new_shortlist
 from beamcli.runtime.cache import PACKAGE
 from beamcli.runtime.loader import run
+from tests.runtime.processes import python
 
 LARGE_PROGRAM = """
 import numpy as np
@@ -42,12 +41,6 @@ except BeamError as error:
 """
 
 
-def python(program, folder, **variables):
-    environment = os.environ | {name: str(value) for name, value in variables.items()}
-    command = [sys.executable, "-c", program]
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True)
-
-
 @pytest.fixture
 def run_kernel(tmp_path):
     """Runs a kernel that returns the given expression, in a copy of the package."""
@@ -57,20 +50,32 @@ def run_kernel(tmp_path):
 
     def run_it(expression):
         source.write_text(SMALL_KERNEL.format(expression))
-        return python(SMALL_PROGRAM, tmp_path, BEAMCLI_CACHE_DIR=tmp_path / "cache")
+        return python(["-c", SMALL_PROGRAM], tmp_path, BEAMCLI_CACHE_DIR=tmp_path / "cache")
 
     return run_it
 
 
 def test_a_program_with_gigabytes_of_arrays_and_many_mapped_files_decodes(sample):
-    paths = os.pathsep.join([str(PACKAGE.parent), *sys.path])
-    assert python(LARGE_PROGRAM, sample, PYTHONPATH=paths).stdout.startswith("PUT THE BREAD IN THE OVEN")
+    assert python(["-c", LARGE_PROGRAM], sample).stdout.startswith("PUT THE BREAD IN THE OVEN")
 
 
 def test_a_kernel_is_compiled_again_only_when_its_source_changes(run_kernel):
     runs = [run_kernel(number) for number in (7, 7, 42)]
     assert [done.stdout for done in runs] == ["7\n", "7\n", "42\n"]
     assert ["later runs skip this" in done.stderr for done in runs] == [True, False, True]
+
+
+def test_the_kernels_import_only_source_that_their_key_covers():
+    program = (
+        "import importlib, pkgutil, sys, beamcli.kernels as kernels\n"
+        "for module in pkgutil.walk_packages(kernels.__path__, 'beamcli.kernels.'):\n"
+        "    importlib.import_module(module.name)\n"
+        "print(*sys.modules)"
+    )
+    loaded = python(["-c", program], PACKAGE.parent).stdout.split()
+    covered = "beamcli.kernels", "beamcli.core.layouts", "beamcli.core.version"
+    others = [name for name in loaded if name.startswith("beamcli.") and not name.startswith(covered)]
+    assert others == ["beamcli.core"]
 
 
 def test_a_missing_symbol_is_an_error_and_nothing_is_stored(run_kernel, tmp_path):
