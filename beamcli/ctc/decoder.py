@@ -5,12 +5,9 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Never, overload
-
-import numpy as np
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.parallel import map_in_groups, usable_cores
@@ -132,17 +129,7 @@ class Decoder:
     def stream(self, hotwords: Hotwords = None, context: Context = None) -> "Stream":
         from beamcli.ctc.stream import Stream
 
-        hotwords = None if hotwords is None else read_phrases(hotwords)
-        context = None if context is None else read_context(context)
-
-        biased = lru_cache(1)(lambda searcher: self._warned(searcher.biased(hotwords, context)))
-
-        def prepare(chunk: Any) -> tuple[np.ndarray, Searcher]:
-            if chunk is None:
-                return np.empty((0, len(self.vocabulary.pieces)), np.float32), biased(self._searcher())
-            return self.reader.prepare_chunk(chunk), biased(self._searcher())
-
-        return Stream(prepare)
+        return Stream(self.reader, self._searcher, hotwords, context)
 
     def score(self, matrix: Any, text: str) -> Hypothesis:
         """The exact score of a known transcript, over all its tokenisations and alignments."""

@@ -41,6 +41,14 @@ def log_normalisers(matrix: np.ndarray) -> np.ndarray:
     return job.normalisers
 
 
+def likeliest_tokens(matrix: np.ndarray, earlier_frames: int = 0) -> np.ndarray:
+    """The best column of each row. A bad row is an error."""
+    best = matrix.argmax(axis=1)
+    for row in np.flatnonzero(~np.isfinite(matrix[np.arange(len(matrix)), best])):
+        raise bad_row_error(matrix, int(row), earlier_frames)
+    return best
+
+
 def bad_row_error(matrix: np.ndarray, row: int, earlier_frames: int = 0) -> InputError:
     frame = earlier_frames + row
     for column in np.flatnonzero(~(matrix[row] < np.inf)):

@@ -25,9 +25,9 @@ class Listing(NamedTuple):
     def found(self, start: int, end: int) -> np.ndarray:
         return np.frombuffer(self.written.found, FOUND, end - start, start * FOUND.itemsize)
 
-    def steps(self, index: int) -> np.ndarray:
-        (found,) = self.found(index, index + 1)
-        return np.frombuffer(self.written.steps, STEP)[found["step_start"] : found["step_end"]]
+    def steps(self, start: int, end: int) -> list[np.ndarray]:
+        steps = np.frombuffer(self.written.steps, STEP)
+        return [steps[entry[-2] : entry[-1]] for entry in self.found(start, end).tolist()]
 
     def hypotheses(self, start: int, end: int, scorers: TextScorer) -> tuple[Hypothesis, ...]:
         settings, alpha, beta = scorers.settings, scorers.alpha, scorers.beta

@@ -1,6 +1,6 @@
 """Decodes prepared matrices with one vocabulary and one set of settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,6 +28,7 @@ SHORT_INPUT_FRAMES = 100
 
 Outcome = Result | InputError
 Entries = tuple[Listing, int, int]  # one matrix's start and end in a listing
+Listed = Callable[[], Sequence[Hypothesis]]
 
 
 def _count(entries: Entries) -> int:
@@ -48,12 +49,8 @@ class Searcher:
         self._has_grammar = settings.grammar is not None or settings.regex is not None
         self._prunes = settings.decoder == "prefix" and not settings.no_prune
         self.may_search_again = self._prunes and (settings.nbest > 1 or scorers.is_forced)
-        self._rewrites = bool(
-            settings.on_mismatch == "unk"
-            or settings.length_penalty
-            or settings.timestamps
-            or settings.show_path
-        )
+        self._rewrites = bool(settings.on_mismatch == "unk" or settings.length_penalty)
+        self._reads_frames = settings.timestamps or settings.show_path
 
     def biased(self, hotwords: Any = None, context: Any = None) -> "Searcher":
         """A cheap copy with other hotwords or another context, which shares the workspaces."""
@@ -64,27 +61,44 @@ class Searcher:
         return other
 
     def decode(self, matrices: Sequence[np.ndarray]) -> list[Outcome]:
+        if self.settings.split_pause is None:
+            return self.decode_whole(matrices, [0] * len(matrices))
+        from beamcli.ctc.segments import decode_segments
+
+        return [decode_segments(self, matrix) for matrix in matrices]
+
+    def decode_whole(self, matrices: Sequence[np.ndarray], first_frames: Sequence[int]) -> list[Outcome]:
+        """Each matrix as one text, whose times count from its first frame's place in a recording."""
         if self.settings.decoder in ("beam", "exhaustive"):
-            return [self._decode_alone(matrix) for matrix in matrices]
+            return list(map(self._decode_alone, matrices, first_frames))
         listing, outcomes = self._run(matrices, self.plan)
         results: list[Outcome] = []
         start = 0
-        for matrix, (end, bad_row) in zip(matrices, outcomes, strict=True):
+        for matrix, first_frame, (end, bad_row) in zip(matrices, first_frames, outcomes, strict=True):
             if bad_row != NONE:
                 results.append(bad_row_error(matrix, bad_row))
             elif self.may_search_again:
-                results.append(self.result(matrix, *self.widened(matrix, listing, start, end)))
+                results.append(self.result(matrix, first_frame, *self.widened(matrix, listing, start, end)))
             else:
-                results.append(self.result(matrix, listing, start, end))
+                results.append(self.result(matrix, first_frame, listing, start, end))
             start = end
         return results
 
-    def result(self, matrix: np.ndarray, listing: Listing, start: int, end: int) -> Result:
-        phrases = self.scorers.phrases
-        # Otherwise the text is the kernel's own, and the list can wait until someone reads it.
-        if self._rewrites or start == end or (phrases is not None and phrases.longest_respelling):
-            return Result.of(self._hypotheses(listing, start, end, matrix))
-        return Result(listing.texts[start], partial(self._hypotheses, listing, start, end))
+    def result(self, matrix: np.ndarray, first_frame: int, listing: Listing, start: int, end: int) -> Result:
+        if start == end:
+            return Result.of(())
+        listed: Listed = partial(listing.hypotheses, start, end, self.scorers)
+        if self._reads_frames:
+            hypotheses = listed()
+            if self.settings.show_path and self.settings.decoder == "greedy":
+                hypotheses = [hypotheses[0]._replace(path=tuple(matrix.argmax(axis=1).tolist()))]
+            steps = listing.steps(start, end) if self.plan.margins else ()
+            listed = self._timed(hypotheses, matrix, first_frame, steps)
+        nbest, phrases = partial(self._finished, listed), self.scorers.phrases
+        # Where the text is the kernel's own, the list can wait until someone reads it.
+        if not (self._rewrites or (phrases is not None and phrases.longest_respelling)):
+            return Result(listing.texts[start], nbest)
+        return Result.of(nbest()) if self.settings.split_pause is None else Result(nbest()[0].text, nbest)
 
     def may_doubt_match(self, frames: int) -> bool:
         """Whether a forced match far below the best path sends the search round again."""
@@ -122,60 +136,59 @@ class Searcher:
         listing, [(count, _)] = self._run([matrix], plan)
         return listing, 0, count
 
-    def _run(self, matrices: Sequence[np.ndarray], plan: Plan) -> tuple[Listing, list[tuple[int, int]]]:
+    def take_workspace(self, plan: Plan) -> Workspace:
         try:
             workspace = self._idle.pop()
         except IndexError:
             workspace = Workspace(self.scorers, plan)
         workspace.use(self.scorers, plan)
-        outcomes = workspace.decode(matrices)
-        listing = Listing.of(workspace.written())
+        return workspace
+
+    def give_back(self, workspace: Workspace) -> None:
         if not workspace.is_bloated:
             self._idle.append(workspace)
+
+    def _run(self, matrices: Sequence[np.ndarray], plan: Plan) -> tuple[Listing, list[tuple[int, int]]]:
+        workspace = self.take_workspace(plan)
+        outcomes = workspace.decode(matrices)
+        listing = Listing.of(workspace.written())
+        self.give_back(workspace)
         return listing, outcomes
 
-    def _decode_alone(self, matrix: np.ndarray) -> Outcome:
+    def _decode_alone(self, matrix: np.ndarray, first_frame: int) -> Outcome:
         from beamcli.ctc.paths import path_hypotheses
 
         try:
             if self.settings.decoder == "beam":
                 hypotheses = path_hypotheses(matrix, self.scorers.vocabulary, self.settings)
-                return Result.of(self._finished(self._timed(hypotheses, matrix)))
+                return Result.of(self._finished(self._timed(hypotheses, matrix, first_frame)))
             check_exhaustive_size(matrix, self.scorers.vocabulary.blank)
             listing, [(end, bad_row)] = self._run([matrix], self.plan)
         except InputError as error:
             return error
-        return self.result(matrix, listing, 0, end) if bad_row == NONE else bad_row_error(matrix, bad_row)
-
-    def _hypotheses(
-        self, listing: Listing, start: int, end: int, matrix: np.ndarray | None = None
-    ) -> tuple[Hypothesis, ...]:
-        hypotheses: Sequence[Hypothesis] = listing.hypotheses(start, end, self.scorers)
-        if matrix is not None:
-            if self.settings.show_path and self.settings.decoder == "greedy":
-                hypotheses = [hypotheses[0]._replace(path=tuple(matrix.argmax(axis=1).tolist()))]
-            steps = [listing.steps(index) for index in range(start, end)] if self.plan.margins else None
-            hypotheses = self._timed(hypotheses, matrix, steps)
-        return self._finished(hypotheses)
+        if bad_row != NONE:
+            return bad_row_error(matrix, bad_row)
+        return self.result(matrix, first_frame, listing, 0, end)
 
     def _timed(
-        self, hypotheses: Sequence[Hypothesis], matrix: np.ndarray, steps: list[np.ndarray] | None = None
-    ) -> Sequence[Hypothesis]:
+        self,
+        hypotheses: Sequence[Hypothesis],
+        matrix: np.ndarray,
+        first_frame: int,
+        steps: Sequence[np.ndarray] = (),
+    ) -> Listed:
         if not self.settings.timestamps:
-            return hypotheses
+            return lambda: hypotheses
         from beamcli.ctc.align.timing import with_words
 
-        return with_words(hypotheses, matrix, self.scorers, steps)
+        return with_words(hypotheses, matrix, self.scorers, steps, first_frame)
 
-    def _finished(self, hypotheses: Sequence[Hypothesis]) -> tuple[Hypothesis, ...]:
+    def _finished(self, listed: Listed) -> tuple[Hypothesis, ...]:
+        hypotheses = listed()
         if self.scorers.phrases is not None or self.settings.on_mismatch == "unk":
-            from beamcli.scorers.rewriting import rewritten
+            from beamcli.scorers.rewriting import rewritten_list
 
-            distinct: dict[str, Hypothesis] = {}
-            for hypothesis in hypotheses:
-                final = rewritten(hypothesis, self.scorers.phrases)
-                distinct.setdefault(final.text, final)
-            hypotheses = list(distinct.values())
+            hypotheses = rewritten_list(hypotheses, self.scorers.phrases)
         if self.settings.length_penalty:
             hypotheses = ranked_by_length(hypotheses, self.settings.length_penalty)
         return tuple(hypotheses[: self.settings.nbest])

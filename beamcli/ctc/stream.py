@@ -1,164 +1,144 @@
-"""Decoding chunk by chunk, with text that settles as soon as the whole beam agrees on it."""
+"""Decoding chunk by chunk, with words and segments handed over as they settle."""
 
-import codecs
-import re
-import unicodedata
-from array import array
+import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from beamcli.core.characters import find_words, is_unspaced
 from beamcli.core.errors import UsageError
-from beamcli.core.layouts.pieces import NONE
-from beamcli.core.layouts.search import FOUND, STEP
-from beamcli.core.results import Partial, Result
-from beamcli.ctc.frames import bad_row_error
-from beamcli.ctc.hypotheses import Listing
+from beamcli.core.results import Partial, Result, Word, separator
+from beamcli.ctc.live import LiveSearch
 from beamcli.ctc.searcher import Searcher
-from beamcli.ctc.workspace import Workspace, Written
-from beamcli.scorers.assembly import TextScorer
-from beamcli.scorers.rewriting import edited, edits_of
+from beamcli.ctc.segments import Splitter
+from beamcli.formats.phrases import read_phrases
+from beamcli.formats.posteriors.matrices import MatrixReader
+from beamcli.scorers.context import read_context
 
 
 class Stream:
-    """`feed` each chunk of frames, then `finish`. The result is the one that `decode` gives for the whole."""
+    """`feed` each chunk of frames, then `finish`. Together they give what `decode` gives for the whole.
 
-    def __init__(self, prepare: Callable[[Any], tuple[np.ndarray, Searcher]]) -> None:
-        self._prepare = prepare
-        self._search: _Search | None = None
-        self._is_finished = False
-        self.tail = ""  # after `finish`: the text that had not settled
+    Calls from several threads take turns.
+    """
 
-    def feed(self, chunk: Any) -> Partial:
-        self._check_open()
-        matrix, searcher = self._prepare(chunk)
-        if self._search is None:
-            self._search = _Search(searcher)
-        elif searcher.scorers.vocabulary != self._search.searcher.scorers.vocabulary:
-            raise UsageError("this chunk's columns differ from those of the stream's earlier chunks")
-        return self._search.feed(matrix)
+    def __init__(
+        self, reader: MatrixReader, searcher_for: Callable[..., Searcher], hotwords: Any, context: Any
+    ) -> None:
+        self._reader, self._searcher_for = reader, searcher_for
+        self._biases = _read_biases(hotwords, context)
+        self._search: LiveSearch | _SplitSearch | None = None
+        self._lock, self._is_finished = threading.Lock(), False
+        # After `finish`: what had not settled
+        self.tail = ""
+        self.tail_words: tuple[Word, ...] = ()
+
+    def feed(self, chunk: Any, hotwords: Any = None, context: Any = None) -> Partial:
+        """`hotwords` and `context` replace the earlier ones from this chunk on."""
+        with self._lock:
+            if self._is_finished:
+                raise _finished_error()
+            if hotwords is not None or context is not None:
+                self._change_biases(self._biases | _read_biases(hotwords, context))
+            matrix = self._reader.prepare_chunk(chunk)
+            if self._search is None and not len(matrix):
+                return Partial("", "")
+            search = self._search or self._start()
+            if self._reader.vocabulary is not self._vocabulary:
+                raise UsageError("this chunk's columns differ from those of the stream's earlier chunks")
+            return search.feed(matrix)
 
     def finish(self) -> Result:
-        self._check_open()
-        if self._search is None:
-            self.feed(None)
-        assert self._search is not None
-        self._is_finished = True
-        result = self._search.finish()
-        self.tail = result.text[len(self._search.text.given()) :]
-        return result
+        """With `split_pause`, the result has only the segments that `feed` has not handed over."""
+        with self._lock:
+            if self._is_finished:
+                raise _finished_error()
+            search, self._is_finished, self._search = self._search or self._start(), True, None
+            result, (self.tail, _, self.tail_words, _) = search.finish()
+            return result
 
-    def _check_open(self) -> None:
-        if self._is_finished:
-            raise UsageError("this stream has finished; start another with Decoder.stream()")
+    def _start(self) -> "LiveSearch | _SplitSearch":
+        """Not before the first frames, which may settle which column is the blank."""
+        searcher = self._searcher_for(**self._biases)
+        self._vocabulary = searcher.scorers.vocabulary
+        self._search = (
+            LiveSearch(searcher) if searcher.settings.split_pause is None else _SplitSearch(searcher)
+        )
+        return self._search
+
+    def _change_biases(self, biases: dict[str, Any]) -> None:
+        if self._search is not None and biases != self._biases:
+            searcher = self._searcher_for(**biases)
+            if searcher.scorers.vocabulary is self._vocabulary:  # otherwise the chunk is about to be refused
+                self._search.switch(searcher)
+        self._biases = biases
 
 
-class _Search:
+def _read_biases(hotwords: Any, context: Any) -> dict[str, Any]:
+    given = ("hotwords", read_phrases, hotwords), ("context", read_context, context)
+    return {name: read(value) for name, read, value in given if value is not None}
+
+
+def _finished_error() -> UsageError:
+    return UsageError("this stream has finished; start another with Decoder.stream()")
+
+
+class _SplitSearch:
+    """A search for each segment in turn, which gets each frame once it is certain to be that segment's."""
+
     def __init__(self, searcher: Searcher) -> None:
-        self.searcher, settings = searcher, searcher.settings
-        self.text = _SettlingText(searcher.scorers)
-        self._workspace = Workspace(searcher.scorers, searcher.plan)
-        self._workspace.search.finish = False
-        self._frames = 0
-        # What needs the whole input cannot forget it.
-        self._decodes_again = settings.decoder in ("beam", "exhaustive") or settings.show_path
-        keeps_frames = self._decodes_again or settings.timestamps or settings.nbest > 1
-        self._chunks: list[np.ndarray] | None = [] if keeps_frames or searcher.scorers.is_forced else None
-        self._forgets_frames = not keeps_frames
-        self._reranks = bool(settings.length_penalty) or settings.decoder == "exhaustive"
-        self._spelled, self._tokens, self._mismatch = bytearray(), array("i"), False
+        self._searcher, self._splitter = searcher, Splitter(searcher.scorers.vocabulary, searcher.settings)
+        self._search: LiveSearch | None = None
+        self._waiting: deque[tuple[np.ndarray, Searcher]] = deque()  # each chunk with its own hotwords
+        self._first_waiting = 0
+        self._parts: list[Partial] = []
+        self._pending = ""
+        self._before = ""  # the last segment's text, until the next one has given some
+
+    def switch(self, searcher: Searcher) -> None:
+        self._searcher = searcher
 
     def feed(self, matrix: np.ndarray) -> Partial:
-        for row in np.flatnonzero(~np.isfinite(matrix.max(axis=1))):
-            raise bad_row_error(matrix, int(row), self._frames)  # before the beam has taken any of it
-        self._frames += len(matrix)
-        holds_back = self._reranks or self.searcher.may_doubt_match(self._frames)
-        if self._forgets_frames and not holds_back:
-            self._chunks = None
-        if self._chunks is not None:
-            self._chunks.append(matrix.copy())
-        if self.searcher.settings.decoder == "exhaustive":
-            return Partial("", "")
-        self._workspace.decode([matrix])
-        return self.text.add(*self._settle(), holds_back)
+        spans, pauses = self._splitter.feed(matrix), self._splitter.pauses
+        self._waiting.append((matrix.copy(), self._searcher))
+        for span in spans:
+            self._end_segment(*span)
+        self._advance(pauses.start, pauses.certain)
+        return self._answer()
 
-    def finish(self) -> Result:
-        searcher, columns = self.searcher, len(self.searcher.scorers.vocabulary.pieces)
-        matrix = np.concatenate(self._chunks) if self._chunks else np.empty((0, columns), np.float32)
-        if self._decodes_again:
-            (outcome,) = searcher.decode([matrix])
-            if isinstance(outcome, Exception):
-                raise outcome
-            return outcome
-        self._workspace.search.finish = True
-        [(count, _)] = self._workspace.decode([matrix[:0]])
-        written = self._workspace.written()
-        if count and not self._workspace.search.pruning.keep_lattice:
-            written = self._with_settled_history(written)
-        first = Listing.of(written), 0, count
-        if searcher.may_search_again and self._chunks is not None:
-            result = searcher.result(matrix, *searcher.widened(matrix, *first))
-            if result.text.startswith(self.text.given()):
-                return result
-        return searcher.result(matrix, *first)
+    def finish(self) -> tuple[Result, Partial]:
+        for span in self._splitter.pauses.finish():
+            self._end_segment(*span)
+        rest = self._answer()
+        return Result.of_segments(rest.segments), rest
 
-    def _settle(self) -> tuple[bytes, bytes]:
-        """What the beam has newly agreed on, and the rest of its best hypothesis."""
-        self._workspace.call("ctc.search.settle")
-        output = self._workspace.search.output
-        if not output.count:
-            return b"", b""
-        agreed, pending, _ = output.text[: output.text_size].tobytes().split(b"\n")
-        found = output.found[0]
-        self._spelled += agreed[1:]
-        self._tokens.frombytes(output.steps["token"][: found["step_end"]].tobytes())
-        self._mismatch |= bool(found["mismatch"])
-        return agreed[1:], pending[1:]
+    def _advance(self, start: int, end: int) -> None:
+        """Drops the waiting frames before `start`, and searches the others up to `end`."""
+        while (first := self._first_waiting) < end:
+            matrix, searcher = self._waiting.popleft()
+            if first + len(matrix) > end:
+                self._waiting.appendleft((matrix[end - first :], searcher))
+            self._first_waiting = min(end, first + len(matrix))
+            if len(frames := matrix[max(0, start - first) : end - first]):
+                self._search = self._search or LiveSearch(searcher, start)
+                self._search.switch(searcher)
+                self._note(self._search.feed(frames))
 
-    def _with_settled_history(self, written: Written) -> Written:
-        """The kernel has forgotten the settled tokens, so they are put back before its entry."""
-        self._settle()
-        steps = np.zeros(1 + len(self._tokens), STEP)
-        steps["token"][0], steps["token"][1:] = NONE, self._tokens
-        found = np.frombuffer(written.found, FOUND).copy()
-        found["step_end"], found["mismatch"] = len(steps), self._mismatch
-        text = re.sub(b"  +", b" ", self._spelled).strip(b" ")
-        return Written(text + b"\n", found.tobytes(), steps.tobytes())
+    def _end_segment(self, start: int, end: int) -> None:
+        self._advance(start, end)
+        assert self._search is not None
+        (result, rest), self._search = self._search.finish(), None
+        self._note(rest._replace(segments=(self._splitter.segment((start, end), result),)))
+        self._before = result.text or self._before
 
+    def _note(self, part: Partial) -> None:
+        self._parts.append(part._replace(settled=separator(self._before, part.settled) + part.settled))
+        self._before = "" if part.settled else self._before
+        self._pending = separator(self._before, part.pending) + part.pending
 
-class _SettlingText:
-    """Gives out agreed text in whole words, once nothing that follows could rewrite them."""
-
-    def __init__(self, scorers: TextScorer) -> None:
-        self._phrases = scorers.phrases
-        self._words_held = max(0, scorers.phrases.longest_respelling - 1) if scorers.phrases else 0
-        self._utf8 = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._held, self._given = "", bytearray()
-
-    def given(self) -> str:
-        return self._given.decode()
-
-    def add(self, agreed: bytes, pending: bytes, holds_back: bool) -> Partial:
-        held = (self._held + self._utf8.decode(agreed)).replace("  ", " ")
-        cut = 0 if holds_back or not agreed else self._safe_length(held)
-        settled, self._held = self._written(held[:cut]), held[cut:]
-        self._given += settled.encode()
-        rest = (self._utf8.getstate()[0] + pending).decode(errors="ignore")
-        return Partial(settled, self._written(self._held + rest))
-
-    def _safe_length(self, held: str) -> int:
-        words = find_words(held)
-        count = len(words) - (bool(words) and words[-1].end() == len(held) and not is_unspaced(words[-1][0]))
-        if self._words_held:
-            lettered = [index for index in range(count) if any(map(str.isalnum, words[index][0]))]
-            count = lettered[-self._words_held] if len(lettered) >= self._words_held else 0
-        for start, end, _ in edits_of(held, self._phrases) if self._words_held else ():
-            count = start if start < count < end else count
-        return words[count - 1].end() if count else 0
-
-    def _written(self, text: str) -> str:
-        words = unicodedata.normalize("NFC", " ".join(filter(None, text.split(" "))))
-        space = " " if words and self._given and text[0] == " " else ""
-        return space + edited(words, edits_of(words, self._phrases))
+    def _answer(self) -> Partial:
+        parts, self._parts = self._parts, []
+        words = tuple(word for part in parts for word in part.words)
+        segments = tuple(segment for part in parts for segment in part.segments)
+        return Partial("".join(part.settled for part in parts), self._pending, words, segments)

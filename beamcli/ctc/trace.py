@@ -22,7 +22,9 @@ def trace(matrix: np.ndarray, searcher: Searcher) -> Iterator[list[Hypothesis]]:
         workspace.call("ctc.search.list_beam")
         listing, beam = Listing.of(workspace.written()), []
         for index, found in enumerate(listing.found(0, workspace.search.output.count)):
-            tokens = tuple(token for token in listing.steps(index)["token"].tolist() if token != NONE)
+            tokens = tuple(
+                token for token in listing.steps(index, index + 1)[0]["token"].tolist() if token != NONE
+            )
             score, lm, words = (
                 float(found["score"] - found["normaliser"]),
                 float(found["lm"]),

@@ -9,7 +9,15 @@ from beamcli.core.errors import InputError
 from beamcli.core.layouts.frames import HEAP_ENTRY, Frames
 from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import FEED, OUTCOME, PATH, Output, Pruning, Search
-from beamcli.core.layouts.status import DONE, GROW_BEAM, GROW_FOUND, GROW_HISTORY, GROW_STEPS, GROW_TEXT
+from beamcli.core.layouts.status import (
+    BAD_ROW,
+    DONE,
+    GROW_BEAM,
+    GROW_FOUND,
+    GROW_HISTORY,
+    GROW_STEPS,
+    GROW_TEXT,
+)
 from beamcli.core.layouts.structs import Struct, address_of
 from beamcli.ctc.frames import new_shortlist
 from beamcli.ctc.plans import Plan
@@ -100,11 +108,31 @@ class Workspace:
             self._callback.forget()
         return search.outcomes[:count].tolist()
 
-    def call(self, entry: str) -> None:
-        while (status := run(entry, self.search)) != DONE:
+    def start_stream(self) -> None:
+        search = self.search
+        search.outcomes, search.matrices, search.matrix_count = np.empty(1, OUTCOME), np.empty(3, np.int64), 1
+        search.finish, search.settles = False, True
+        self._table = search.matrices.data
+
+    def feed(self, chunk: np.ndarray) -> bool:
+        """Takes a stream's chunk and writes what has settled, unless the chunk has a bad row."""
+        table, (rows, columns) = self._table, chunk.shape
+        if columns != self._columns:
+            raise InputError(f"the chunk has {columns:,} columns, and the stream {self._columns:,}")
+        table[0], table[1], table[2] = address_of(chunk), chunk.itemsize, rows
+        return self.call("ctc.search.decode") == DONE
+
+    def end_stream(self) -> int:
+        """Writes the list, and gives its length."""
+        self.search.finish, self.search.settles = True, False
+        return self.decode([np.empty((0, self._columns), np.float32)])[0][0]
+
+    def call(self, entry: str) -> int:
+        while (status := run(entry, self.search)) > BAD_ROW:
             self._grow(status, self.search.needs)
         if self._callback:
             self._callback.raise_any_error()
+        return status
 
     def written(self) -> Written:
         output = self.search.output

@@ -17,6 +17,7 @@ import numpy as np
 
 from beamcli import Decoder
 from beamcli.ctc.align import forced as alignment
+from beamcli.ctc.align.words import timed_words
 from beamcli.formats.transcripts.files import read_transcripts
 from beamcli.scorers.grammar.loading import compile_regex, load_grammar, read_grammar
 from tests.benchmarks.harness import BEAMCLI, DATA, MODELS, least_time, measure, race, table
@@ -43,7 +44,7 @@ def utterances():
         return [function(*case) for case in cases]
 
     def word_times(matrix, vocabulary, tokens):
-        return alignment.group_words(vocabulary, alignment.time_tokens(matrix, vocabulary, [tokens])[0])
+        return timed_words(vocabulary, alignment.token_spans(matrix, vocabulary, [tokens]))
 
     yield "us per utterance", "All tokenisations", "Best tokens", "Word times", "Loss", "torch", "Largest gap"
     for model in MODELS:

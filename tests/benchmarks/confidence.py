@@ -7,7 +7,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from beamcli import Decoder
-from beamcli.ctc.align import confidence
+from beamcli.ctc.align.words import WEIGHTS
 from tests.benchmarks.harness import DATA, LM, MODELS, table
 from tests.datasets import load_set
 
@@ -38,10 +38,17 @@ def calibration_error(probabilities, are_right):
     return np.abs(np.bincount(bins, are_right - probabilities)).sum() / len(bins)
 
 
-def fitted_weights(options):
-    with mock.patch.object(confidence, "evidence", wraps=confidence.evidence) as spy:
-        are_right = np.concatenate([judged_words(model, "tune", options)[1] for model in MODELS])
-    rows = np.array([row for call in spy.call_args_list for row in confidence.evidence(*call.args)])
+def evidence(name, weights):
+    """What these weights pick out for each word of the tune sets, read back from its confidence."""
+    with mock.patch.dict(WEIGHTS, {name: weights}):
+        words = [word for model in MODELS for word in judged_words(model, "tune", SETUPS[name])[0]]
+    confidences = np.array([word.confidence for word in words])
+    return np.log(confidences / (1 - confidences))
+
+
+def fitted_weights(name):
+    are_right = np.concatenate([judged_words(model, "tune", SETUPS[name])[1] for model in MODELS])
+    rows = np.array([evidence(name, unit) for unit in np.eye(len(WEIGHTS[name]))[WEIGHTS[name] != 0]]).T
     weights = np.zeros(rows.shape[1])
     for _ in range(25):  # Newton's method
         estimates = 1 / (1 + np.exp(-rows @ weights))
@@ -67,7 +74,7 @@ def rows():
 
 if __name__ == "__main__":
     if "--fit" in sys.argv:
-        print({name: fitted_weights(options) for name, options in SETUPS.items()})
+        print({name: fitted_weights(name) for name in SETUPS})
     else:
         table(
             ["Set", "Evidence", "ROC area", "ROC area of the mean token probability", "Calibration error"],

@@ -79,3 +79,37 @@ def test_realtime_waits_for_each_chunk_to_be_spoken(tmp_path, monkeypatch):
     assert beamcli(*words).status == 2
     beamcli(*words, "--frame-seconds", 1000)
     assert waits == pytest.approx([3000, 6000], rel=0.1)
+
+
+def test_lines_have_the_words_and_segments_that_decode_gives(sample, tmp_path):
+    np.save(tmp_path / "a.npy", np.concatenate(list(np.load(sample / "eval.npz").values())))
+    words = [
+        tmp_path / "a.npy",
+        "--vocab",
+        sample / "vocab.json",
+        "--frame-seconds",
+        0.02,
+        "--split-pause",
+        0.3,
+    ]
+    offline = json.loads(beamcli("decode", *words, "--nbest", 3, "--timestamps").out)
+    lines = list(map(json.loads, beamcli("stream", *words, "--nbest", 3, "--timestamps").out.splitlines()))
+    assert [segment for line in lines for segment in line["segments"]] == offline["segments"]
+    assert [word["word"] for line in lines for word in line["words"]] == offline["text"].split()
+    assert len(offline["segments"]) > 5
+    for format in "srt", "vtt":
+        beamcli("stream", *words, "-o", tmp_path / f"live.{format}")
+        assert (tmp_path / f"live.{format}").read_text() == beamcli("decode", *words, "--format", format).out
+
+
+def test_subtitles_reach_their_file_before_the_stream_is_cut(tmp_path):
+    vocab, output = write_folder(tmp_path, {}) / "vocab.json", tmp_path / "live.srt"
+    data = chunked(spoken(TEXT), 30)[:-9]
+    assert beamcli("stream", "--vocab", vocab, "--frame-seconds", 0.02, "-o", output, stdin=data).status == 1
+    assert output.read_text().endswith("\nTHE QUICK BROWN FOX\n\n")
+
+
+def test_a_stream_never_writes_over_its_input_or_in_a_format_that_it_lacks(tmp_path):
+    source = write_folder(tmp_path, {"a.npy": "AB"}) / "a.npy"
+    for output in source, tmp_path / "vocab.json", tmp_path / "a.ctm":
+        assert beamcli("stream", source, "-o", output).status == 2

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from beamcli.core.errors import InputError
+from beamcli.core.layouts.align import SPAN
 from beamcli.core.results import Token
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.ctc.align import forced as alignment
@@ -15,10 +16,10 @@ from beamcli.ctc.align.forced import (
     as_transcript,
     best_tokens,
     ctc_loss,
-    group_words,
     log_probability,
-    time_tokens,
+    token_spans,
 )
+from beamcli.ctc.align.words import WEIGHTS, timed_words
 from tests.ctc.naive_alignment import forward, normalised, path_score
 
 
@@ -44,6 +45,12 @@ def random_scores(rng, frames, columns):
         (rng.random(scores.shape) < rng.choice([0, 0.2])) & (scores < scores.max(1, keepdims=True))
     ] = -np.inf
     return scores
+
+
+def time_tokens(matrix, vocabulary, lists):
+    spans = token_spans(matrix, vocabulary, lists).tolist()
+    tokens = (Token(token, vocabulary.labels[token], start, end, p) for token, start, end, _, p in spans)
+    return [tuple(itertools.islice(tokens, len(each))) for each in lists]
 
 
 def best_path(matrix, vocabulary, text):
@@ -133,7 +140,8 @@ def test_work_is_linear_when_the_text_fits_and_refused_when_it_does_not(monkeypa
     words = random_words(rng, 3000)
     matrix = spoken(rng, words)
     words[::20] = random_words(rng, 150)
-    assert len(group_words(LETTERS, best_path(matrix, LETTERS, " ".join(words)))) == 3000
+    spans = token_spans(matrix, LETTERS, [best_tokens(matrix, LETTERS, " ".join(words))])
+    assert [word.word for word in timed_words(LETTERS, spans)] == words
     with pytest.raises(InputError, match="do not match the recording"):
         log_probability(matrix, LETTERS, " ".join(random_words(rng, 3000)))
 
@@ -209,9 +217,9 @@ def test_threads_do_not_share_buffers():
         assert list(pool.map(lambda case: best_path(*case), cases)) == [best_path(*case) for case in cases]
 
 
-def words_of(*pieces):
-    tokens = [Token(i + 1, "", 4 * i, 4 * i + 2, i / 10) for i in range(len(pieces))]
-    return group_words(vocabulary_of("", *pieces), tokens)
+def words_of(*pieces, **options):
+    spans = np.array([(i + 1, 4 * i, 4 * i + 2, 12 - i, i / 10) for i in range(len(pieces))], SPAN)
+    return timed_words(vocabulary_of("", *pieces), spans, **options)
 
 
 @pytest.mark.parametrize(
@@ -232,6 +240,12 @@ def test_words(pieces, expected):
     assert [word[:3] for word in words_of(*pieces)] == expected
 
 
-def test_a_words_confidence_is_the_mean_of_its_tokens():
-    (word,) = words_of(" ", "a", "b", " ")
-    assert (word.confidence, len(word.tokens)) == (pytest.approx(0.15), 2)
+def test_times_in_seconds_count_from_the_first_frame():
+    (word,) = words_of(" ", "a", "", "b", frame_seconds=0.02, first_frame=31)
+    assert (word[:3], word.tokens) == (("ab", 0.7, 0.9), ((2, "a", 0.7, 0.74, 0.1), (4, "b", 0.86, 0.9, 0.3)))
+
+
+def test_a_words_confidence_weighs_its_tokens_and_the_margins_around_them():
+    (word,) = words_of(" ", "a", "b", " ", "", evidence="lattice")
+    log_odds = WEIGHTS["lattice"] @ [1, 0.85, math.log(0.8501), 10, 9]
+    assert word.confidence == pytest.approx(1 / (1 + math.exp(-log_odds)))

@@ -54,7 +54,7 @@ def test_spaces_are_those_of_the_text():
 def test_a_segment_ends_its_cue_at_once():
     first, second = said("one two three four"), said("five six seven eight", start=1.5)
     live = Cues("srt")
-    written = live.add(first.text, first.nbest[0].words) + live.end_segment()
+    written = live.add(first.text, first.nbest[0].words, [1.3])
     assert written == "1\n00:00:00,000 --> 00:00:01,200\none two three four\n\n"
     whole = subtitles("srt", Result.of_segments([first.placed(0, 1.3), second.placed(1.4, 3)]))
     assert whole == written + "2\n00:00:01,500 --> 00:00:02,700\nfive six seven eight\n\n"

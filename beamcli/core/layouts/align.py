@@ -12,7 +12,7 @@ from beamcli.core.layouts.frames import Frames, Shortlist
 from beamcli.core.layouts.pieces import Trie
 from beamcli.core.layouts.structs import Bytes, Float64s, Int32s, Struct, record
 
-# Statuses, after core.status's DONE and BAD_ROW.
+# Statuses, after status.py's DONE and BAD_ROW.
 NEEDS_STATES, NEEDS_HISTORY, UNSPELLABLE, TOO_FEW_FRAMES, IMPOSSIBLE, TOO_COSTLY = range(2, 8)
 
 # Bytes that UTF-8 never uses. They bracket the equivalent encodings of one accented letter.
@@ -41,7 +41,8 @@ ROW = record(
     allowance=np.float64,
     token=np.int64,
 )
-SPAN = record(token=np.int32, start=np.int32, end=np.int32, confidence=np.float64)
+# A token's frames, its lead over the best rival in the lattice, and its mean probability
+SPAN = record(token=np.int32, start=np.int32, end=np.int32, margin=np.float32, confidence=np.float64)
 WALK = record(position=np.int32, prefix=np.int32)
 
 
@@ -73,3 +74,22 @@ class Alignment(Struct):
     spans: Annotated[np.ndarray, SPAN]
     span_count: int
     detail: int  # the size, position, frame or number of frames that a status is about
+
+
+TIMED_TOKEN = record(token=np.int64, start=np.float64, end=np.float64, confidence=np.float64)
+# A word has the timed tokens from `first` up to `stop`. Earlier words have `share` of the first one.
+WORD = record(first=np.int32, stop=np.int32, share=np.float64, confidence=np.float64)
+
+
+class Grouping(Struct):
+    """Divides one hypothesis's spans among its words."""
+
+    letters: Int32s  # per column, the bytes that it writes other than spaces
+    spans: Annotated[np.ndarray, SPAN]
+    word_lengths: Int32s  # in such bytes
+    weights: Float64s  # of the confidence model
+    first_frame: int
+    frame_length: float
+    tokens: Annotated[np.ndarray, TIMED_TOKEN]  # those that write a letter
+    token_count: int
+    words: Annotated[np.ndarray, WORD]

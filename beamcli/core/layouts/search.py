@@ -134,6 +134,7 @@ class Search(Struct):
     outcomes: Annotated[np.ndarray, OUTCOME]
     matrix_count: int
     finish: int  # whether each matrix ends its utterance
+    settles: int  # whether the matrix is a stream's chunk, which is taken whole or not at all
     matrix: int
     phase: int
     row: int

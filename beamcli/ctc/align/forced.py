@@ -3,30 +3,28 @@
 `matrix` is always frames by columns of log-domain scores, as MatrixReader.prepare gives it.
 """
 
+import struct
 import threading
 from collections.abc import Sequence
-from itertools import islice, repeat
 
 import numpy as np
 
 from beamcli.core.characters import is_punctuation
 from beamcli.core.errors import InputError
 from beamcli.core.layouts import align as layout
-from beamcli.core.layouts.align import Alignment
+from beamcli.core.layouts.align import SPAN, Alignment
 from beamcli.core.layouts.status import BAD_ROW
-from beamcli.core.results import Token
+from beamcli.core.layouts.structs import address_of
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.ctc.align.text import speller_of
-from beamcli.ctc.align.words import group_words
-from beamcli.ctc.frames import as_frames, bad_row_error, new_shortlist
+from beamcli.ctc.frames import bad_row_error, new_shortlist
 from beamcli.runtime.loader import run
-
-__all__ = ["as_transcript", "best_tokens", "ctc_loss", "group_words", "log_probability", "time_tokens"]
 
 EXACT_FRAMES = 10_000
 MAX_CELLS = 2_000_000_000
 MAX_CELLS_PER_FRAME = 20_000
 HISTORY_SIZE = 1_000_000
+HISTORY_PER_FRAME = 50
 
 
 class _Workspace(threading.local):
@@ -72,15 +70,17 @@ class _Workspace(threading.local):
             flat += (len(tokens), *tokens)
         longest = max(map(len, token_lists))
         self.reserve(tokens=len(flat), spans=len(flat), nodes=longest + 2, states=2 * longest + 1)
-        self.job.tokens[: len(flat)], self.job.tokens_length = flat, len(flat)
+        struct.pack_into(f"{len(flat)}i", self.job.tokens.data, 0, *flat)
+        self.job.tokens_length = len(flat)
 
     def align(self, matrix: np.ndarray, summing: bool) -> None:
         job, (frames, columns) = self.job, matrix.shape
         if frames and columns != self.speller.columns:
             raise InputError(f"the matrix has {columns} columns, and the vocabulary {self.speller.columns}")
-        job.summing, job.frames = summing, as_frames(matrix)
+        job.summing, job.frames.data, job.frames.item_size = summing, address_of(matrix), matrix.itemsize
+        job.frames.rows, job.frames.columns = frames, columns
         job.exact_frames, job.max_cells = EXACT_FRAMES, max(MAX_CELLS, MAX_CELLS_PER_FRAME * frames)
-        self.reserve(rows=frames + 1, history=max(HISTORY_SIZE, 50 * frames))
+        self.reserve(rows=frames + 1, history=max(HISTORY_SIZE, HISTORY_PER_FRAME * frames))
         while (status := run("align.trellis.align", job)) == layout.NEEDS_HISTORY:
             self.reserve(history=2 * job.detail)
         if status == BAD_ROW:
@@ -133,17 +133,12 @@ def ctc_loss(matrix: np.ndarray, vocabulary: Vocabulary, tokens: Sequence[int]) 
     return 0.0 - _workspace.job.log_probability
 
 
-def time_tokens(
+def token_spans(
     matrix: np.ndarray, vocabulary: Vocabulary, token_lists: Sequence[Sequence[int]]
-) -> list[tuple[Token, ...]]:
-    """Each list's tokens with their frames on its likeliest path, and their mean probability there."""
-    if not token_lists:
-        return []
+) -> np.ndarray:
+    """A SPAN for each token of each list in turn, on that list's likeliest path."""
     _workspace.use(vocabulary)
     _workspace.list_tokens(token_lists)
     _workspace.align(matrix, summing=False)
-    spans = _workspace.job.spans[: _workspace.job.span_count]
-    ids, *times = (spans[name].tolist() for name in ("token", "start", "end", "confidence"))
-    fields = zip(ids, map(vocabulary.labels.__getitem__, ids), *times, strict=True)
-    timed = map(tuple.__new__, repeat(Token), fields)  # three times as fast as calling Token
-    return [tuple(islice(timed, len(tokens))) for tokens in token_lists]
+    # Copying bytes is far quicker than copying records.
+    return np.frombuffer(bytearray(_workspace.job.spans[: _workspace.job.span_count].view(np.uint8)), SPAN)

@@ -1,86 +1,101 @@
 """Gives hypotheses their words, with times and confidence."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 import numpy as np
 
 from beamcli.core.errors import InputError
+from beamcli.core.layouts.align import SPAN
 from beamcli.core.layouts.pieces import NONE
-from beamcli.core.results import Hypothesis, Token, Word
-from beamcli.ctc.align.confidence import with_confidence
-from beamcli.ctc.align.forced import best_tokens, group_words, time_tokens
+from beamcli.core.results import Hypothesis, Word
+from beamcli.core.vocabulary import Vocabulary
+from beamcli.ctc.align.forced import token_spans
+from beamcli.ctc.align.words import Spellings, spellings_of, timed_words
 from beamcli.scorers.assembly import TextScorer
+
+_LOWEST_SCORE = -1e4
 
 
 def with_words(
     hypotheses: Sequence[Hypothesis],
     matrix: np.ndarray,
     scorers: TextScorer,
-    steps: list[np.ndarray] | None = None,
-) -> list[Hypothesis]:
-    """`steps` are the lattice's records of each hypothesis's tokens, where there is a lattice."""
-    entries = list(zip_longest(hypotheses, steps or ()))
+    steps: Sequence[np.ndarray] = (),
+    first_frame: int = 0,
+) -> Callable[[], list[Hypothesis]]:
+    """Aligns them now, since the matrix may change. The function that it returns makes the many objects.
+
+    `steps` are the lattice's records of each hypothesis, one for each token and each end.
+    """
+    spans = fitted_spans(matrix, scorers.vocabulary, [hypothesis.tokens for hypothesis in hypotheses])
+    recipes, start = [], 0
+    for hypothesis, lattice_steps in zip_longest(hypotheses, steps):
+        own = slice(start, start := start + len(hypothesis.tokens))
+        recipes.append((hypothesis, own, *read_lattice(spans[own], lattice_steps, scorers)))
+    # A long recording's lists are the bulk of its result, and the entries of each are much alike.
+    is_packed = scorers.settings.split_pause is not None and len(hypotheses) > 1
+    kept = zlib.compress(spans.tobytes(), 1) if is_packed else spans.tobytes()
+
+    def timed() -> list[Hypothesis]:
+        spans = np.frombuffer(zlib.decompress(kept) if is_packed else kept, SPAN)
+        return [
+            hypothesis._replace(words=words_in(spans[own], scorers, first_frame, evidence, spellings))
+            for hypothesis, own, evidence, spellings in recipes
+        ]
+
+    return timed
+
+
+def read_lattice(
+    spans: np.ndarray, steps: np.ndarray | None, scorers: TextScorer
+) -> tuple[str, Spellings | None]:
+    """Gives the spans their margins. Returns the evidence for confidence, and the words of any lexicon."""
+    if steps is None:
+        return "posteriors", None
+    spans["margin"] = steps["margin"][1:-1]
+    evidence = "lattice with LM" if scorers.alpha > 0 else "lattice"
+    return evidence, _headwords(steps, scorers) if len(scorers.scorer.pronunciations.nodes) else None
+
+
+def words_in(
+    spans: np.ndarray, scorers: TextScorer, first_frame: int, evidence: str, spellings: Spellings | None
+) -> tuple[Word, ...]:
+    seconds = scorers.settings.frame_seconds
+    return timed_words(scorers.vocabulary, spans, seconds, first_frame, evidence, spellings)
+
+
+def fitted_spans(matrix: np.ndarray, vocabulary: Vocabulary, lists: Sequence[Sequence[int]]) -> np.ndarray:
+    """As `token_spans`, for lists that a search gave.
+
+    Such tokens may have no alignment of their own, since they stand for other tokens with the same text, or
+    borrow the winner's alignments in the lattice. They are then squeezed into parts of frames.
+    """
     try:
-        timings = time_tokens(matrix, scorers.vocabulary, [hypothesis.tokens for hypothesis in hypotheses])
+        return token_spans(matrix, vocabulary, lists)
     except InputError:
-        timed = [_timed_alone(*entries[0], matrix, scorers)]
-        for entry in entries[1:]:
-            # An alternative from the lattice borrows the winner's alignments, and may have none of its own.
-            with suppress(InputError):
-                timed.append(_timed_alone(*entry, matrix, scorers))
-        return timed
-    return [_timed(*entry, tokens, scorers) for entry, tokens in zip(entries, timings, strict=True)]
+        if len(lists) > 1:
+            return np.concatenate(
+                [fitted_spans(matrix, vocabulary, [tokens]) for tokens in lists], dtype=SPAN
+            )
+    parts = 1 + 2 * len(lists[0]) // len(matrix)
+    spans = token_spans(np.maximum(matrix, _LOWEST_SCORE).repeat(parts, axis=0), vocabulary, lists)
+    spans["start"], spans["end"] = spans["start"] // parts, -(-spans["end"] // parts)
+    return spans
 
 
-def _timed_alone(
-    hypothesis: Hypothesis, steps: np.ndarray | None, matrix: np.ndarray, scorers: TextScorer
-) -> Hypothesis:
-    vocabulary = scorers.vocabulary
-    try:
-        (timing,) = time_tokens(matrix, vocabulary, [hypothesis.tokens])
-    except InputError:
-        # The tokens that stand for a text need not fit the frames, since its mass comes from others too.
-        tokens = best_tokens(matrix, vocabulary, vocabulary.text(hypothesis.tokens))
-        (timing,) = time_tokens(matrix, vocabulary, [tokens])
-        hypothesis, steps = hypothesis._replace(tokens=tokens), None
-    return _timed(hypothesis, steps, timing, scorers)
-
-
-def _timed(
-    hypothesis: Hypothesis, steps: np.ndarray | None, tokens: Sequence[Token], scorers: TextScorer
-) -> Hypothesis:
-    if steps is not None and len(scorers.scorer.pronunciations.nodes):
-        words = _headwords(tokens, steps["closing_piece"][1:].tolist(), scorers)
-    else:
-        words = group_words(scorers.vocabulary, tokens)
-    margins = None if steps is None else steps["margin"][1:-1].tolist()
-    words = with_confidence(words, tokens, margins, scorers.alpha > 0)
-    if seconds := scorers.settings.frame_seconds:
-        words = [_in_seconds(word, seconds) for word in words]
-    return hypothesis._replace(words=tuple(words))
-
-
-def _headwords(tokens: Sequence[Token], closing_pieces: list[int], scorers: TextScorer) -> list[Word]:
+def _headwords(steps: np.ndarray, scorers: TextScorer) -> Spellings:
     """The words of a pronouncing lexicon, each of which is closed by the token after it."""
-    words, start = [], 0
-    for end, piece in enumerate(closing_pieces):
-        if piece == NONE:
-            continue
-        spelled = group_words(scorers.vocabulary, tokens[start:end])
-        if piece == scorers.scorer.end_piece or not spelled:
-            words += spelled
-        else:
-            inner = tuple(token for word in spelled for token in word.tokens)
-            words.append(Word(scorers.text_of(piece), spelled[0].start, spelled[-1].end, 0, inner))
-        start = end
-    return words
-
-
-def _in_seconds(word: Word, seconds: float) -> Word:
-    def scaled(frames: float) -> float:
-        return round(frames * seconds, 9)
-
-    tokens = tuple(token._replace(start=scaled(token.start), end=scaled(token.end)) for token in word.tokens)
-    return word._replace(start=scaled(word.start), end=scaled(word.end), tokens=tokens)
+    tokens, start = steps["token"][1:-1].tolist(), 0
+    names: list[str] = []
+    lengths: list[int] = []
+    for end, piece in enumerate(steps["closing_piece"][1:].tolist()):
+        if piece != NONE:
+            spelled, sizes = spellings_of(scorers.vocabulary, tokens[start:end])
+            if spelled and piece != scorers.scorer.end_piece:
+                spelled, sizes = [scorers.text_of(piece)], [sum(sizes)]
+            names += spelled
+            lengths += sizes
+            start = end
+    return names, lengths

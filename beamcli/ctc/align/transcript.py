@@ -40,7 +40,7 @@ def aligned(matrix: np.ndarray, text: str, searcher: Searcher) -> Hypothesis:
     hypothesis = scored(matrix, text, searcher)
     if hypothesis.acoustic == -np.inf:
         raise InputError("the transcript has probability zero: every alignment of it meets a zero")
-    (timed,) = with_words([hypothesis], matrix, searcher.scorers)
+    (timed,) = with_words([hypothesis], matrix, searcher.scorers)()
     return timed._replace(ctc_loss=ctc_loss(matrix, searcher.scorers.vocabulary, timed.tokens))
 
 

@@ -57,13 +57,20 @@ def atomic_output(path: PathLike | None, inputs: Iterable[PathLike | None] = ())
     _refuse_input(path, inputs)
     if Path(path).is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise UsageError(f"{path} is a folder; expected the name of a file to write")
-    try:
-        with _draft(Path(path)) if is_replaceable(path) else _open(Path(path), "a") as stream:
+    with _writing(path), _draft(Path(path)) if is_replaceable(path) else _open(Path(path), "a") as stream:
+        yield stream
+
+
+@contextmanager
+def growing_output(path: PathLike | None, inputs: Iterable[PathLike | None]) -> Iterator[TextIO]:
+    """For a live stream, whose output is read as it grows and cannot be made again."""
+    refuse_overwriting(path, inputs)
+    with atomic_output(path) as stream:
+        if not is_replaceable(path):
             yield stream
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise BeamError(f"cannot write {path}: {error.strerror or error}") from None
+            return
+    with _writing(path), _open(Path(path or ""), "a") as stream:
+        yield stream
 
 
 def remove_drafts(path: Path) -> None:
@@ -75,6 +82,16 @@ def remove_drafts(path: Path) -> None:
         for entry in entries:
             if draft.fullmatch(entry.name):
                 Path(entry).unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(path: PathLike | None) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise BeamError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def _refuse_input(path: PathLike, inputs: Iterable[PathLike | None]) -> None:

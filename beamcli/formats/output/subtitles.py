@@ -1,9 +1,11 @@
 """Timed words as SubRip and WebVTT cues."""
 
+import math
+from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from beamcli.core.results import Result, Word
+from beamcli.core.results import Result, Word, separator
 
 _LINE_LENGTH = 42  # a cue has two lines at most
 _SHORTEST_CUE_SECONDS = 1.0
@@ -33,10 +35,11 @@ class _Spoken(NamedTuple):
 
 
 def subtitles(format: SubtitleFormat, result: Result) -> str:
-    cues, written = Cues(format), []
+    cues, written, before = Cues(format), [], ""
     for part in result.segments or [result]:
         for best in part.nbest[:1]:
-            written += cues.add(" " + best.text, best.words or ()), cues.end_segment()
+            written.append(cues.add(separator(before, best.text) + best.text, best.words or (), [math.inf]))
+            before = best.text or before
     return "".join(written) + cues.finish()
 
 
@@ -48,10 +51,13 @@ class Cues:
         self._words: list[_Spoken] = []
         self._has_segment_ended = False
 
-    def add(self, text: str, words: Iterable[Word]) -> str:
+    def add(self, text: str, words: Iterable[Word], segment_ends: Sequence[float] = ()) -> str:
         """The words' text shows where spaces stand between them."""
-        cues, place = [], 0
+        cues, place, ends = [], 0, deque(segment_ends)
         for word in words:
+            while ends and ends[0] <= word.start:
+                ends.popleft()
+                cues.append(self._end_segment())
             found = text.find(word.word, place)
             space, place = " " * (found != place), max(place, found + len(word.word))
             following = _Spoken(space + " ".join(word.word.split()), word.start, word.end)
@@ -59,14 +65,14 @@ class Cues:
                 cues.append(self._cue(count, next_start=[*self._words, following][count].start))
             self._words.append(following)
             self._has_segment_ended = False
-        return "".join(cues)
-
-    def end_segment(self) -> str:
-        self._has_segment_ended, words = True, self._words
-        return self.finish() if words and words[-1].end - words[0].start >= _SHORTEST_CUE_SECONDS else ""
+        return "".join(cues) + (self._end_segment() if ends else "")
 
     def finish(self) -> str:
-        return self._cue(len(self._words), next_start=float("inf")) if self._words else ""
+        return self._cue(len(self._words), next_start=math.inf) if self._words else ""
+
+    def _end_segment(self) -> str:
+        self._has_segment_ended, words = True, self._words
+        return self.finish() if words and words[-1].end - words[0].start >= _SHORTEST_CUE_SECONDS else ""
 
     def _words_to_cut(self, following: _Spoken) -> int:
         """How many words make a cue now. One that would have no room to last waits for its neighbour."""

@@ -26,14 +26,25 @@ from beamcli.kernels.support.jit import kernel, routine
 from beamcli.kernels.support.logmath import log_add
 
 NOTHING = -math.inf
+NO_TOKEN = SILENCE - 1
+PASSING_ROWS = 2  # the rows that are not kept take turns in so many
 NEGLIGIBLE = 28.0  # nats below the total at which a state cannot change a sum
-USUAL_LOSS = 30.0  # the first pass over an utterance suffices if the text loses no more than this
+# The first pass over an utterance suffices if the text loses no more than this.
+USUAL_LOSS = 30.0
+USUAL_PATH_LOSS = 8.0  # of the best path, against the likeliest token of each frame
 LONG_MARGIN = 100.0
+LONG_LOSS_WEIGHT = 2.0
 # Of what it costs to ignore the speech. The right text loses under a tenth of that, and a wrong one half.
 FORGIVEN_SHARE = 0.15
+MOST_COST_OF_SILENCE = 15.0  # keeps a blank of probability zero from excusing everything
 FOUND_AGAIN = 300.0  # nats forgiven in a row: several seconds of speech that fits
 WIDEST_SEARCH = 20_000  # bytes of text. Once lost by this much, the next pass would exceed max_cells.
 PRUNED_PASSES = 8
+WIDENING = 4.0  # of the beam, for each pass that has lost every path
+# A wider pass finds other losses, so it is given more than the last one needed.
+SPARE_SHARE = 0.1  # for each pass so far
+SPARE_NATS = 10.0
+LOWEST_FLOOR = -1e300  # finite, so that impossible states are dropped however wide the beam
 
 
 @kernel
@@ -113,7 +124,7 @@ def sweep(job: Alignment, stride: int, scouting: bool) -> int:
     """
     nodes, rows, frames = job.nodes, job.rows, job.frames.rows
     state_count = nodes[job.last_node + 1].first
-    job.history_used = 2 * state_count  # the rows that are not kept take turns in here
+    job.history_used = PASSING_ROWS * state_count
     rows[0].low, rows[0].high, rows[0].best = 0, 0, 0.0
     if not keep_row(job, rows[0], 0, 0):
         return NEEDS_HISTORY
@@ -122,7 +133,7 @@ def sweep(job: Alignment, stride: int, scouting: bool) -> int:
     cells, next_kept, loss, worst_loss = 0, stride, 0.0, 0.0
     for frame in range(frames):
         row, low, high = rows[frame + 1], rows[frame].low, nodes[rows[frame].high].reach
-        row.base = (frame & 1) * state_count
+        row.base = frame % PASSING_ROWS * state_count
         if frame + 1 == next_kept:
             next_kept += stride
             if not keep_row(job, row, low, high):
@@ -138,8 +149,8 @@ def sweep(job: Alignment, stride: int, scouting: bool) -> int:
             worst_loss = larger(worst_loss, loss)
             if loss < worst_loss - FOUND_AGAIN:
                 loss = worst_loss = 0.0
-            row.beam += 2 * loss
-        floor = larger(row.best - row.beam, -1e300)
+            row.beam += LONG_LOSS_WEIGHT * loss
+        floor = larger(row.best - row.beam, LOWEST_FLOOR)
         while node_best(job, row.base, low) < floor:
             low += 1
         while node_best(job, row.base, high) < floor:
@@ -161,8 +172,7 @@ def allowance(job: Alignment, frame: int) -> float:
     likeliest = silence
     for score in first, second, third:
         likeliest = combine(job.summing, likeliest, score)
-    # The bound keeps a blank of probability zero from excusing everything.
-    return FORGIVEN_SHARE * min(larger(first - silence, 0.0), 15.0) - min(likeliest, 0.0)
+    return FORGIVEN_SHARE * min(larger(first - silence, 0.0), MOST_COST_OF_SILENCE) - min(likeliest, 0.0)
 
 
 @routine
@@ -176,7 +186,10 @@ def read_frames(job: Alignment) -> int:
         row.silence = log_p(job, frame, job.blank)
         for index in range(1, 1 if job.tokens_length else len(job.silent)):
             row.silence = combine(job.summing, row.silence, log_p(job, frame, job.silent[index]))
-        row.allowance = allowance(job, frame) if job.frames.rows > job.exact_frames else 0.0
+        if job.frames.rows > job.exact_frames:
+            row.allowance = allowance(job, frame)
+        else:  # no single path does better than the frame's likeliest token
+            row.allowance = 0.0 if job.summing else row.normaliser - job.shortlist.summaries[0].best
     return DONE
 
 
@@ -189,20 +202,22 @@ def search(job: Alignment, stride: int) -> int:
         return TOO_FEW_FRAMES
     is_long = frames > job.exact_frames
     margin = LONG_MARGIN if is_long else NEGLIGIBLE if job.summing else 0.0
-    factor, status, attempt, beam = 2.0 if is_long else 1.0, IMPOSSIBLE, 0, 0.0
+    first_beam = margin + (USUAL_LOSS if is_long or job.summing else USUAL_PATH_LOSS)
+    loss_weight = LONG_LOSS_WEIGHT if is_long else 1.0
+    status, attempt, beam = IMPOSSIBLE, 0, 0.0
     while beam < math.inf:
         afresh = status == IMPOSSIBLE or attempt == PRUNED_PASSES
         if afresh:
-            beam = (margin + USUAL_LOSS) * (1 << 2 * attempt) if attempt < PRUNED_PASSES else math.inf
+            beam = first_beam * WIDENING**attempt if attempt < PRUNED_PASSES else math.inf
             for index in range(frames + 1):
                 rows[index].beam = beam
         status = sweep(job, stride, is_long and afresh)
         if status == DONE:
             safe, loss = True, 0.0
             for index in range(frames, 0, -1):
-                row = rows[index]
-                safe &= row.beam >= margin + factor * loss
-                row.beam = (margin + factor * loss) * (1.1 + 0.1 * attempt) + 10
+                row, needed = rows[index], margin + loss_weight * loss
+                safe &= row.beam >= needed
+                row.beam = needed * (1 + SPARE_SHARE * (1 + attempt)) + SPARE_NATS
                 loss = larger(loss + rows[index - 1].best - row.best - row.allowance, 0.0)
             if safe:
                 break
@@ -252,11 +267,10 @@ def likeliest_silence(job: Alignment, frame: int) -> int:
 def trace_back(job: Alignment, stride: int) -> bool:
     """Writes each frame's token on the best path into its row. False if the history is too small."""
     rows, states, frames = job.rows, job.states, job.frames.rows
-    no_token = SILENCE - 1
     node = rows[frames].high
     while node_best(job, rows[frames].base, node) < rows[frames].best:
         node -= 1
-    state, kept = best_state(job, rows[frames], node, no_token, -1), job.history_used
+    state, kept = best_state(job, rows[frames], node, NO_TOKEN, -1), job.history_used
     for frame in range(frames - 1, -1, -1):
         if stride > 1 and (frame + 1 == frames or (frame + 1) % stride == 0):
             job.history_used = kept
@@ -265,7 +279,7 @@ def trace_back(job: Alignment, stride: int) -> bool:
         token, source, before = states[state].token, states[state].source, rows[frame]
         if token == SILENCE:
             rows[frame + 1].token = likeliest_silence(job, frame)
-            state = best_state(job, before, node, no_token, -1)
+            state = best_state(job, before, node, NO_TOKEN, -1)
         else:
             rows[frame + 1].token = token
             staying = state if before.low <= node <= before.high else -1
@@ -294,7 +308,7 @@ def collect_spans(job: Alignment) -> None:
 def align_one(job: Alignment) -> int:
     frames = job.frames.rows
     # Where all rows might not fit, some are kept and the rest are scored again on the way back.
-    fits = (frames + 3) * job.nodes[job.last_node + 1].first <= len(job.history)
+    fits = (frames + 1 + PASSING_ROWS) * job.nodes[job.last_node + 1].first <= len(job.history)
     stride = 2 + int(2 * math.sqrt(frames))
     if job.summing or fits:
         stride = frames + 1 if job.summing else 1
@@ -314,7 +328,7 @@ def align_one(job: Alignment) -> int:
 
 @routine
 def align(job: Alignment) -> int:
-    """Aligns each list of tokens or, if there is none, the text that `align_graph.tokenise` has read."""
+    """Aligns each list of tokens or, if there is none, the text that `graph.tokenise` has read."""
     status, start, job.span_count = read_frames(job), 0, 0
     while status == DONE:
         if job.tokens_length:

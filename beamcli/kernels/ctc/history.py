@@ -111,13 +111,13 @@ def _contest(history: History, winner: int, rival: int, deficit: float) -> None:
 
 
 @routine
-def weigh_rivals(history: History, root: int) -> None:
-    """Gives each token its lead over the best path that differs there, or its deficit if it trails."""
+def weigh_rivals(history: History, after: int, root: int) -> None:
+    """Gives each later token its lead over the best path that differs there, or its deficit if it trails."""
     slack, margins = history.slack, history.margins
-    for index in range(root + 1):
+    for index in range(after, root + 1):
         slack[index] = margins[index] = np.inf
     slack[root] = 0
-    for index in range(root, 0, -1):
+    for index in range(root, after, -1):
         node = history.nodes[index]
         if slack[index] == np.inf:
             continue

@@ -178,7 +178,7 @@ def draw(search: Search) -> int:
     if status != DONE:
         return status
     if len(search.history.margins):
-        weigh_rivals(search.history, beam.hypotheses[0].node)
+        weigh_rivals(search.history, 0, beam.hypotheses[0].node)
     first, text_size, step_count = output.count, output.text_size, output.step_count
     output.queued, output.worst_wanted = 0, -np.inf
     clear_table(beam, output.nbest)

@@ -7,7 +7,7 @@ from beamcli.core.layouts.search import DRAW, FEED, JOIN, OPEN, Search
 from beamcli.core.layouts.status import BAD_ROW, DONE, GROW_BEAM, GROW_HISTORY
 from beamcli.kernels.ctc import prefix
 from beamcli.kernels.ctc.beam import best_index
-from beamcli.kernels.ctc.history import common_ancestor, reclaim
+from beamcli.kernels.ctc.history import common_ancestor, reclaim, weigh_rivals
 from beamcli.kernels.ctc.lattice import clear, draw, make_room, set_terms, write_walk
 from beamcli.kernels.ctc.scan import list_tokens, summarise_row
 from beamcli.kernels.support.jit import kernel, routine
@@ -56,6 +56,16 @@ def _feed(search: Search) -> int:
 
 
 @routine
+def _has_bad_row(search: Search) -> bool:
+    summary = search.shortlist.summaries[0]
+    for row in range(search.frames.rows):
+        summarise_row(search.frames, row, search.shortlist, summary)
+        if math.isnan(summary.mass):
+            return True
+    return False
+
+
+@routine
 def decode(search: Search) -> int:
     """Feeds each matrix to the beam and, if it ends an utterance, writes that one's N-best list."""
     frames, output = search.frames, search.output
@@ -67,6 +77,8 @@ def decode(search: Search) -> int:
         frames.rows = search.matrices[3 * search.matrix + 2]
         outcome = search.outcomes[search.matrix]
         outcome.bad_row = NONE
+        if search.settles and search.row == 0 and _has_bad_row(search):
+            return BAD_ROW
         if search.phase == OPEN:
             prefix.start(search)
             search.mass, search.log_mass, search.phase = 1.0, 0.0, FEED
@@ -79,6 +91,8 @@ def decode(search: Search) -> int:
             elif search.finish:
                 prefix.finish(search)
                 search.phase = DRAW
+            elif search.settles:
+                return _settle(search)
         if search.phase == DRAW:
             status = draw(search)
             if status != DONE:
@@ -103,25 +117,36 @@ def _write_between(search: Search, ancestor: int, node: int) -> int:
     return status
 
 
-@routine
-def settle(search: Search) -> int:
-    """Writes what the whole beam has newly come to agree on, then the rest of the best hypothesis."""
-    beam, history, output = search.beam, search.history, search.output
-    clear(output)
-    status = make_room(search, 2)
-    if status != DONE or not beam.count:
-        return status
-    best = beam.hypotheses[best_index(beam)].node
-    agreed = best
+@kernel
+def _last_agreed(search: Search, best: int) -> int:
+    beam, history, agreed = search.beam, search.history, best
     for index in range(beam.count):
         agreed = common_ancestor(history, agreed, beam.hypotheses[index].node)
-    status = _write_between(search, history.settled, agreed)
+    if len(history.margins):
+        # A rival that joined since then loses an amount that is not yet known, so it leaves margins open.
+        for index in range(agreed + 1, history.count):
+            if history.nodes[index].token == JOIN:
+                agreed = common_ancestor(history, agreed, history.rivals[history.nodes[index].piece].node)
+    return max(agreed, history.settled)
+
+
+@routine
+def _settle(search: Search) -> int:
+    """Writes what the whole beam has newly come to agree on, then the rest of the best hypothesis."""
+    beam, history = search.beam, search.history
+    agreed = best = history.settled
+    if beam.count:
+        best = beam.hypotheses[best_index(beam)].node
+        agreed = _last_agreed(search, best)
+    if len(history.margins) and agreed != history.settled:
+        weigh_rivals(history, history.settled, best)
+    status = make_room(search, 2)
+    if status == DONE:
+        status = _write_between(search, history.settled, agreed)
     if status == DONE:
         status = _write_between(search, agreed, best)
     if status == DONE:
-        history.settled = agreed
-        if not search.pruning.keep_lattice:
-            history.nodes[agreed].parent = NONE
+        history.settled, search.row = agreed, 0
     return status
 
 
