@@ -154,7 +154,7 @@ _SETTINGS = {
         "hotword_bonus": _Setting(
             float,
             "Bonus in nats for a phrase with no weight of its own.",
-            f"{defaults.HOTWORD_BONUS:g}, or less for over {defaults.MOST_HOTWORDS_AT_FULL_BONUS:,} phrases",
+            f"{defaults.LARGEST_HOTWORD_BONUS:g}, or less for a long list",
         ),
         "context": _Setting(Path, "Text related to what is said, such as an agenda or slides."),
         "lexicon": _Setting(Path, "The allowed words, with or without spellings."),

@@ -5,14 +5,14 @@ BETA = 0.5  # with a language model
 UNK_WEIGHT = 0.5
 MISMATCH_COST = 10.0
 
-HOTWORD_BONUS = 7.0
-# Past this many, each hotword is that much less likely to be said, and the bonus falls to match.
-MOST_HOTWORDS_AT_FULL_BONUS = 1000
+# The bonus is for a list of this length. Each phrase of a longer one is that much less likely to be said.
+HOTWORD_BONUS, TYPICAL_HOTWORD_COUNT = 7.0, 1000
+SMALLEST_HOTWORD_BONUS, LARGEST_HOTWORD_BONUS = 1.0, 10.0
 
 CONTEXT_SHARE = 0.3  # of each word's probability, which comes from the context's own counts
-CONTEXT_PADDING = 0  # words added to its length, so that a very short context is not trusted too far
-LEAST_CONTEXT_BONUS = 0.7
-TYPICAL_CONTEXT_BONUS = 7.0
+CONTEXT_PADDING = 50  # words added to its length, so that a very short context is not trusted too far
+CONTEXT_WEIGHT = 0.75  # stands in for alpha where there is no language model
+SMALLEST_CONTEXT_BONUS, LARGEST_CONTEXT_BONUS = 0.35, 7.0
 # Where no model knows a word's log-probability: lengths in bytes, and what is usual for them
 UNIGRAM_BY_LENGTH = ((1, 3, 6, 10), (-4.0, -6.5, -9.5, -12.0))
 

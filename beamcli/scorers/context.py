@@ -59,7 +59,7 @@ class ContextSource(Source):
         return cls(text) if any(map(str.isalnum, text)) else None
 
     def widening(self, settings: Settings) -> Widening:
-        return Widening(extra_beam=defaults.TRAILING_NATS, bonus=defaults.TYPICAL_CONTEXT_BONUS)
+        return Widening(bonus=defaults.LARGEST_CONTEXT_BONUS)
 
     def attach(self, scorers: "TextScorer") -> Sequence[str]:
         fitted_to = scorers.written, scorers.scorer.language, scorers.alpha
@@ -82,11 +82,11 @@ class ContextSource(Source):
         counts = _count_words(spelled)
         words = list(counts)
         shares = np.fromiter(counts.values(), float, len(words)) / (counts.total() + defaults.CONTEXT_PADDING)
-        weight = defaults.ALPHA if scorers.model is None else scorers.alpha
+        weight = defaults.CONTEXT_WEIGHT if scorers.model is None else scorers.alpha
         ratios = shares * np.exp(-_expected(words, scorers))
         bonuses = weight * np.log1p(defaults.CONTEXT_SHARE * (ratios - 1))
-        bonuses[bonuses < defaults.LEAST_CONTEXT_BONUS] = 0
-        return words, np.minimum(bonuses, defaults.HOTWORD_BONUS)
+        bonuses[bonuses < defaults.SMALLEST_CONTEXT_BONUS] = 0
+        return words, np.minimum(bonuses, defaults.LARGEST_CONTEXT_BONUS)
 
 
 def _count_words(spelled: str) -> Counter[str]:

@@ -64,11 +64,10 @@ class HotwordSource(Source):
         return {"hotwords": f"{len(scorers.phrases or ()):,} spellings"}
 
     def _bonus(self, settings: Settings) -> float:
-        """By default it falls as the list grows, since each phrase is then less likely to be said."""
         if settings.hotword_bonus is not None:
             return settings.hotword_bonus
-        dilution = math.log(max(1, len(self.phrases) / defaults.MOST_HOTWORDS_AT_FULL_BONUS))
-        return max(1.0, round(defaults.HOTWORD_BONUS - dilution, 1))
+        bonus = defaults.HOTWORD_BONUS - math.log(len(self.phrases) / defaults.TYPICAL_HOTWORD_COUNT)
+        return min(max(round(bonus, 1), defaults.SMALLEST_HOTWORD_BONUS), defaults.LARGEST_HOTWORD_BONUS)
 
 
 class Phrases:

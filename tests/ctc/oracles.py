@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 LETTERS = ["<blank>", "|", "a", "b"]
+ALPHABET = ["<blank>", " ", *"abcdefghijklmnopqrstuvwxyz"]
 PIECES = ["▁a", "▁b", "a", "b", "▁ab", "▁", "<blank>"]
 
 
@@ -25,6 +26,12 @@ def spoken(labels, frames, gap=30.0):
         for label, score in (frame if isinstance(frame, dict) else {frame: 0}).items():
             row[labels.index(label)] = score
     return matrix
+
+
+def said(text, doubts=None):
+    """Frames that spell the text, each letter followed by a blank. `doubts` adds rivals by position."""
+    frames = [frame for i, c in enumerate(text) for frame in ({c: 0, **(doubts or {}).get(i, {})}, "<blank>")]
+    return spoken(ALPHABET, frames)
 
 
 def token_sequences(matrix, blank):

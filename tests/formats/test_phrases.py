@@ -40,3 +40,19 @@ def test_an_empty_file_is_mentioned(tmp_path):
     (tmp_path / "empty.txt").write_text("# nothing yet\n")
     with pytest.warns(UserWarning, match="lists no hotwords"):
         assert read_phrases(tmp_path / "empty.txt") == []
+
+
+def test_a_comma_gives_a_weight_only_in_a_file(tmp_path):
+    typed = ["Boeing,747", "hello, Nan", "ada;5"]
+    assert read_phrases(typed) == [Phrase(text) for text in typed]
+    (tmp_path / "a.txt").write_text("hello, Nan\nada;5\n")
+    assert read_phrases(tmp_path / "a.txt") == [Phrase("hello, Nan"), Phrase("ada", 5)]
+    (tmp_path / "a.txt").write_text("ada\nBoeing,747\n")
+    with pytest.raises(BeamError, match="line 2: 747 may be a weight or part of the phrase"):
+        read_phrases(tmp_path / "a.txt")
+
+
+def test_files_and_phrases_in_one_list_add_up(tmp_path):
+    (tmp_path / "a.txt").write_text("anouk :20.5\n")
+    (tmp_path / "b.csv").write_text("GPT-4 | gpt four,8\n")
+    assert read_phrases([tmp_path / "a.txt", tmp_path / "b.csv", "ripe plums"]) == EXPECTED

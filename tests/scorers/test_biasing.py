@@ -1,5 +1,6 @@
 import itertools
 import math
+import random
 import re
 
 import numpy as np
@@ -8,12 +9,14 @@ import pytest
 from beamcli import Decoder, InputError
 from beamcli.formats.phrases import Phrase, read_phrases
 from tests.ctc.oracles import (
+    ALPHABET,
     LETTERS,
     PIECES,
     ToyModel,
     assert_same_list,
     brute_force,
     random_matrix,
+    said,
     spoken,
     token_sequences,
 )
@@ -22,13 +25,6 @@ WORDS = ["a", "ab", "ba", "bb"]
 HOTWORDS = {"ab": 1.5, "a b": 2.0, "b": -1.0, "b a": 0.7, "A B A": 3.0, "abb": 1.1}
 SENTENCES, REGEX = ["a b", "ab", "b a b", "ba a"], r"(ab?)+( b)?"
 EXACT = {"blank": "<blank>", "layout": "TV", "decoder": "exhaustive", "nbest": 500}
-ALPHABET = ["<blank>", " ", *"abcdefghijklmnopqrstuvwxyz"]
-
-
-def said(text, doubts=None):
-    """Frames that spell the text, each letter followed by a blank. `doubts` adds rivals by position."""
-    frames = [frame for i, c in enumerate(text) for frame in ({c: 0, **(doubts or {}).get(i, {})}, "<blank>")]
-    return spoken(ALPHABET, frames)
 
 
 def hits(text):
@@ -283,7 +279,27 @@ def test_the_published_word_list_gives_aircraft(data):
     assert decoder.replace(lexicon=folder / "word/corpus.txt").decode(matrix).text == "aircraft"
 
 
-def test_the_default_bonus_falls_as_a_long_list_grows():
+def test_the_default_bonus_falls_as_the_list_grows():
     words = ["".join(letters) for letters in itertools.product("abcdefghij", repeat=4)]
-    bonuses = [Decoder(hotwords=words[:count]).resolved.hotword_bonus for count in (1, 1000, 10_000)]
-    assert bonuses == [7, 7, pytest.approx(7 - math.log(10), abs=0.05)]
+    counts = 1, 100, 1000, 10_000
+    assert [Decoder(hotwords=words[:n]).resolved.hotword_bonus for n in counts] == [10, 9.3, 7, 4.7]
+    decoder, matrix = Decoder(vocab=ALPHABET, hotwords=words), said("aaaa")
+    assert [decoder.decode(matrix, hotwords=words[:n]).nbest[0].bias for n in counts] == [10, 9.3, 7, 4.7]
+
+
+def test_a_hotword_whose_accent_the_vocabulary_lacks_is_written_as_given():
+    (found,) = Decoder(vocab=ALPHABET, hotwords={"José": 2}).decode(said("call jose now")).nbest
+    assert (found.text, found.hotwords, found.bias) == ("call José now", ("José",), 2)
+
+
+def test_any_overlapping_phrases_are_each_paid():
+    """Without word marks a phrase counts wherever it stands, which tries every kind of failure link."""
+    labels = ["<blank>", *"abбþ"]
+    decoder, choose = Decoder(vocab=labels, word_marks="none"), random.Random(0)
+    for _ in range(200):
+        phrases = ("".join(choose.choices("abбþ", k=choose.randint(1, 4))) for _ in range(12))
+        weights = {phrase: choose.choice([-2, 1, 3.5]) for phrase in phrases}
+        text = "".join(choose.choices("abбþ", k=30))
+        matrix = spoken(labels, [frame for letter in text for frame in (letter, "<blank>")], gap=np.inf)
+        expected = sum(weight * len(re.findall(f"(?={phrase})", text)) for phrase, weight in weights.items())
+        assert decoder.decode(matrix, hotwords=weights).nbest[0].bias == expected
