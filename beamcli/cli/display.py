@@ -1,11 +1,12 @@
 """Messages and progress, all on standard error."""
 
+import io
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 from beamcli.formats.output.terminal import safe
 
@@ -16,26 +17,26 @@ T = TypeVar("T")
 
 # Work that ends sooner than this never pays for importing rich.
 _SECONDS_BEFORE_BAR = 0.4
-_is_quiet = False
+_errors: TextIO | None = None
 # The running command's warnings so far, for a report to repeat.
 warned: list[str] = []
 
 
 @contextmanager
 def quietly(is_quiet: bool) -> Iterator[None]:
-    """While it is quiet, only errors are shown."""
-    global _is_quiet
-    _is_quiet = is_quiet
+    """While it is quiet, standard error shows only errors, whoever writes to it."""
+    global _errors
     warned.clear()
+    _errors = sys.stderr
     try:
-        yield
+        with redirect_stderr(io.StringIO() if is_quiet else sys.stderr):
+            yield
     finally:
-        _is_quiet = False
+        _errors = None
 
 
-def note(message: str) -> None:
-    if not _is_quiet:
-        _show(message)
+def note(message: str, stream: TextIO | None = None) -> None:
+    print("beamcli:", "\n  ".join(map(safe, message.split("\n"))), file=stream or sys.stderr)
 
 
 def warn(message: str) -> None:
@@ -44,11 +45,7 @@ def warn(message: str) -> None:
 
 
 def report_error(message: str) -> None:
-    _show(f"error: {message}")
-
-
-def _show(message: str) -> None:
-    print("beamcli:", "\n  ".join(map(safe, message.split("\n"))), file=sys.stderr)
+    note(f"error: {message}", _errors)
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
@@ -64,7 +61,7 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
 @contextmanager
 def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Gives a function that adds to the work done. A bar shows on a terminal, once the work takes a while."""
-    if _is_quiet or not sys.stderr.isatty():
+    if not sys.stderr.isatty():
         yield lambda _: None
         return
     started, done = time.monotonic(), 0.0

@@ -3,18 +3,22 @@
 import inspect
 import re
 import textwrap
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import typer
 
 from beamcli.cli.app import build_app
-from beamcli.cli.options import PANELS
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 OPENING = """# Commands
 
-This page is generated from the code by `python -m tests.cli.reference`.
-`beamcli COMMAND --help` shows the same.
+```sh
+beamcli decode --help
+```
+
+This page is generated from that help by `python -m tests.cli.reference`. Defaults are in brackets.
+`beamcli --install-completion` sets up your shell's completion.
 Exit status: 0 done, 1 some input failed, 2 wrong usage."""
 
 
@@ -27,47 +31,54 @@ def commands(group, path=()):
 
 
 def plain(markup):
-    return (markup or "").replace("\\[", "[")
+    return re.sub(r"\[(dim|/)\]", "", markup or "").replace("\\[", "[").replace("[default: ", "[")
 
 
-def row(parameter):
+def name_of(parameter):
     if parameter.param_type_name == "argument":
-        spelled = (parameter.metavar or parameter.name.upper()) + "..." * (parameter.nargs == -1)
-    else:
-        value = "" if parameter.is_flag else f" {parameter.metavar or 'VALUE'}"
-        spelled = ", ".join([*parameter.opts, *parameter.secondary_opts]) + value
-    default = parameter.show_default if isinstance(parameter.show_default, str) else parameter.default
-    shown = "required" if parameter.required else "" if default is None or default is False else str(default)
-    cells = [f"`{spelled}`", plain(parameter.help).replace("<", "&lt;"), shown]
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+        return (parameter.metavar or parameter.name.upper()) + "..." * (parameter.nargs == -1)
+    return parameter.opts[0]
 
 
-def table(rows):
-    return "\n".join(["| Parameter | Meaning | Default |", "|---|---|---|", *rows])
+def entry(parameter):
+    spelled = name_of(parameter)
+    if parameter.param_type_name == "option":
+        spelled = "/".join([*parameter.opts, *parameter.secondary_opts])
+        spelled += "" if parameter.is_flag else f" {parameter.metavar}"
+    help = plain(parameter.help).replace("<", "&lt;")
+    help = re.sub(r"One of: (.*?)\.( |$)", lambda found: f"`{found[1].replace(', ', '|')}`{found[2]}", help)
+    default = "required" if parameter.required else parameter.show_default and parameter.default
+    return f"- `{spelled}` {help}" + (f" [{default}]" if default else "")
+
+
+def shared_note(panel, members, own):
+    """Names what a command takes of a group, or what it does not take, whichever is shorter."""
+    taken = [f"`{name}`" for line, name in members.items() if line in own]
+    others = [f"`{name}`" for line, name in members.items() if line not in own]
+    link = f"[{panel}](#{panel.lower().replace(',', '').replace(' ', '-')})"
+    return taken if len(taken) <= len(others) + 1 else [link + f" except {' '.join(others)}" * bool(others)]
 
 
 def page():
     listed = dict(commands(typer.main.get_command(build_app())))
-    shared = {panel: {} for panel in PANELS.values()}
-    for parameter in listed["decode"].params:
-        shared.get(parameter.rich_help_panel, {})[parameter.opts[0]] = row(parameter)
+    parameters = [parameter for command in listed.values() for parameter in command.params]
+    uses, named, shared = Counter(map(entry, parameters)), set(), defaultdict(dict)
+    for parameter in parameters:
+        if uses[entry(parameter)] > 1 and name_of(parameter) not in named:
+            named.add(name_of(parameter))
+            shared[parameter.rich_help_panel or "General"][entry(parameter)] = name_of(parameter)
     parts = [OPENING]
     for name, command in listed.items():
         description, *examples = re.split(r"Examples?:\n", plain(inspect.cleandoc(command.help)))
         parts += [f"## {name}", description.strip()]
-        parts += [f"```sh\n{textwrap.dedent(example).strip()}\n```" for example in examples]
-        rows = [row(parameter) for parameter in command.params]
-        groups = []
-        for panel, members in shared.items():
-            absent = [f"`{flag}`" for flag, line in members.items() if line not in rows]
-            if 2 * len(absent) <= len(members):
-                link = f"[{panel}](#{panel.lower().replace(',', '').replace(' ', '-')})"
-                groups.append(link + f" (except {', '.join(absent)})" * bool(absent))
-                rows = [line for line in rows if line not in members.values()]
-        parts += [table(rows)] + [f"Shared options: {'; '.join(groups)}."] * bool(groups)
+        parts += [f"```sh\n{textwrap.dedent(example).strip().splitlines()[0]}\n```" for example in examples]
+        entries = list(map(entry, command.params))
+        notes = [note for panel, members in shared.items() for note in shared_note(panel, members, entries)]
+        own = [line for line in entries if not any(line in members for members in shared.values())]
+        parts += ["\n".join([*own, f"- Shared: {', '.join(notes)}."])]
     parts.append("## Shared options")
     for panel, members in shared.items():
-        parts += [f"### {panel}", table(members.values())]
+        parts += [f"### {panel}", "\n".join(members)]
     return "\n\n".join(parts) + "\n"
 
 
