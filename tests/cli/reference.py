@@ -59,19 +59,27 @@ def shared_note(panel, members, own):
     return taken if len(taken) <= len(others) + 1 else [link + f" except {' '.join(others)}" * bool(others)]
 
 
+def shared_options(parameters):
+    """By panel, the commonest form of each option that several commands have."""
+    forms, shared = defaultdict(Counter), defaultdict(dict)
+    for parameter in parameters:
+        if parameter.param_type_name == "option" and parameter.name != "format":
+            forms[name_of(parameter)][parameter.rich_help_panel or "General", entry(parameter)] += 1
+    for name, uses in forms.items():
+        (panel, line), count = uses.most_common(1)[0]
+        if count > 1:
+            shared[panel][line] = name
+    return shared
+
+
 def page():
     listed = dict(commands(typer.main.get_command(build_app())))
-    parameters = [parameter for command in listed.values() for parameter in command.params]
-    uses, named, shared = Counter(map(entry, parameters)), set(), defaultdict(dict)
-    for parameter in parameters:
-        if uses[entry(parameter)] > 1 and name_of(parameter) not in named:
-            named.add(name_of(parameter))
-            shared[parameter.rich_help_panel or "General"][entry(parameter)] = name_of(parameter)
+    shared = shared_options([parameter for command in listed.values() for parameter in command.params])
     parts = [OPENING]
     for name, command in listed.items():
         description, *examples = re.split(r"Examples?:\n", plain(inspect.cleandoc(command.help)))
         parts += [f"## {name}", description.strip()]
-        parts += [f"```sh\n{textwrap.dedent(example).strip().splitlines()[0]}\n```" for example in examples]
+        parts += [f"```sh\n{textwrap.dedent(example).strip()}\n```" for example in examples]
         entries = list(map(entry, command.params))
         notes = [note for panel, members in shared.items() for note in shared_note(panel, members, entries)]
         own = [line for line in entries if not any(line in members for members in shared.values())]
