@@ -1,5 +1,6 @@
 """The options that commands share, each declared once."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import wraps
@@ -11,7 +12,7 @@ from typer import Argument, Option
 
 from beamcli.cli.signatures import Command, declare, keyword, parameters_of
 from beamcli.core import defaults
-from beamcli.core.errors import UsageError
+from beamcli.core.errors import InputError, UsageError
 from beamcli.core.settings import (
     DecoderName,
     Distinct,
@@ -175,6 +176,10 @@ _SETTINGS = {
         "split_pause": _Setting(float, "End a segment at each pause this long.", metavar="SECONDS"),
     },
 }
+_NOT_FOR_TEXT = {
+    "hotwords": "--hotwords takes a file, and --hotword a phrase",
+    "context": "--context takes a file that holds the text",
+}
 _CONFIG = _Setting(Path, "A settings.toml, or a report to repeat. Typed options override it.")
 
 
@@ -218,12 +223,20 @@ def _read(name: str, value: Any) -> Any:
             raise UsageError(f"--lm-weights is {value!r}; expected numbers such as 0.7,0.3") from None
     if name == "blank" and re.fullmatch(r"-?[0-9]+", value):
         return int(value)
-    return tuple(value) if name == "hotword" else value
+    if name == "hotword":
+        if files := [
+            word for word in value if word.endswith((".txt", ".csv", ".tsv")) and Path(word).is_file()
+        ]:
+            raise UsageError(f"{files[0]} is a file; --hotword takes a phrase, and --hotwords a file")
+        return tuple(value)
+    return value
 
 
 def _files(name: str, typed: list[str]) -> Path | tuple[Path, ...] | None:
     """`none` drops what came before it, in a settings file or on the command line."""
     paths: list[Path] = []
     for word in typed:
-        paths = [] if word == "none" and name != "vocab" else [*paths, Path(word).expanduser()]
+        paths = [] if word == "none" and name != "vocab" else [*paths, Path(word)]
+        if name in _NOT_FOR_TEXT and paths and not os.path.exists(word):  # noqa: PTH110 (it may be too long)
+            raise InputError(f"there is no file {word!r}; {_NOT_FOR_TEXT[name]}")
     return tuple(paths) if len(paths) > 1 else next(iter(paths), None)

@@ -66,11 +66,17 @@ def kind_of(parameter: inspect.Parameter) -> Any:
 
 def _names_files(parameter: inspect.Parameter) -> bool:
     kind = kind_of(parameter)
-    return kind in (Path, list[Path]) or (kind is str and get_args(parameter.annotation)[1].metavar == "PATH")
+    is_text = kind in (str, list[str])
+    return kind in (Path, list[Path]) or (is_text and get_args(parameter.annotation)[1].metavar == "PATH")
 
 
 def _files(parameter: inspect.Parameter, typed: str | Sequence[str]) -> Any:
     kind, words = kind_of(parameter), [typed] if isinstance(typed, str) else typed
+    if "" in words:  # as from a shell variable that is not set; a Path would make it the current folder
+        raise UsageError(f"an empty name was given for {parameter.name}; expected a file or a folder")
+    words = [os.path.expanduser(word) for word in words]  # noqa: PTH111 (Path's raises for an unknown user)
+    if kind == list[str]:
+        return words
     if kind == list[Path]:
         return [match for word in words for match in _expanded(word)]
     if len(words) > 1:

@@ -65,6 +65,9 @@ def _facts_by_folder(files: InputFiles, wants_vocabulary: bool) -> Iterator[tupl
     for root in files.roots:
         base = Path(os.path.abspath(root.folder))  # noqa: PTH100 (resolving would follow links away)
         top = base if root.is_walked else Path(files.common_folder or base.anchor)
+        # A file that is missing, or a stray word on the command line, has no say.
+        if not (root.is_walked or any(os.path.lexists(base / name) for name in root.names)):
+            continue
         for below in dict.fromkeys(name.rpartition("/")[0] for name in root.names):
             yield base / below, nearest(base / below, top, root.is_walked)
 
@@ -76,8 +79,7 @@ def _description_in(folder: Path) -> dict[str, Any]:
 
 
 def _agreed(name: str, facts: dict[Path, dict[str, Any]]) -> Any:
-    # A file that is missing has no say, and its folder may be missing too.
-    values = [(folder, each.get(name)) for folder, each in facts.items() if each or os.path.isdir(folder)]  # noqa: PTH112
+    values = [(folder, each.get(name)) for folder, each in facts.items()]
     first_folder, first = values[0] if values else (None, None)
     differs = _differs_from(first) if name == "vocab" else partial(operator.ne, first)
     for folder, value in values:

@@ -57,3 +57,22 @@ def test_the_shell_completes_commands_options_and_choices(monkeypatch):
         monkeypatch.setenv("COMP_WORDS", f"beamcli {line}")
         monkeypatch.setenv("COMP_CWORD", str(len(line.split())))
         assert beamcli().out.split() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["--hotword", "hotwords.txt"], "--hotwords a file"),
+        (["--hotwords", "tea"], "--hotword a phrase"),
+        (["--context", "some tea " * 99], "takes a file"),
+        (["--lm", ""], "an empty name"),
+        ([""], "an empty name"),
+        (["--lm", "~nobody-at-all/lm.arpa"], "lm.arpa"),
+        (["--lm", "lm.arpa", "--lm-weights", "a;b"], "such as 0.7,0.3"),
+        (["--hotword", "tea", "../pot"], "pot: No such file"),
+    ],
+)
+def test_a_slip_of_typing_is_named(sample, monkeypatch, words, advice):
+    monkeypatch.chdir(sample)
+    status, _, err = beamcli("decode", "posteriors.npy", *words)
+    assert status and advice in err
