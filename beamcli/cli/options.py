@@ -23,7 +23,7 @@ from beamcli.core.settings import (
     Scale,
     WordMarks,
 )
-from beamcli.formats.settings_file import PATH_SETTINGS
+from beamcli.formats.setting_values import PATH_SETTINGS
 
 INPUT, SEARCH, LM, BIAS, TIMES = "input", "search", "lm", "bias", "times"
 PANELS = {

@@ -1,9 +1,6 @@
 """Settings stored in a settings.toml or a report, and how they combine with the options given."""
 
-import math
-import os
 import re
-import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
@@ -15,12 +12,13 @@ from beamcli.core.settings import Settings, unknown_setting
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.fingerprints import file_fingerprints, vocabulary_fingerprint
 from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable
+from beamcli.formats.setting_values import files_in, from_stored, plain, to_stored
 from beamcli.formats.text import read_text
 from beamcli.formats.vocabulary.labels import TokenList
 from beamcli.formats.vocabulary.processors import vocab_settings
 
 FORMAT_VERSION = 1
-PATH_SETTINGS = ("vocab", "lm", "unigrams", "hotwords", "context", "lexicon", "grammar")
+
 
 _DEFAULTS = {field.name: field.default for field in fields(Settings)}
 _LM_SETTINGS = (
@@ -33,8 +31,6 @@ _LM_SETTINGS = (
     "lm_engine",
     "score_boundary",
 )
-# What stands for a file in a list. Among hotwords, a string is a phrase.
-_MAY_LIST_FILES: dict[str, Any] = {"lm": str | os.PathLike, "hotwords": os.PathLike}
 _EMBEDDED_REPORT = r"""(?s)<script\b[^<>]*\bid=["']report["'][^<>]*>(.*?)</script>"""
 
 
@@ -60,24 +56,16 @@ def resolve_settings(options: Mapping[str, Any]) -> Settings:
 
 def settings_paths(settings: Settings) -> dict[str, Path]:
     """The files and folders that the settings name. A setting's second file is `NAME.2`."""
-    return _paths(vars(settings))
+    return files_in(vars(settings))
 
 
 def settings_to_dict(settings: Settings) -> dict[str, Any]:
     """Every setting as strict JSON can hold it, with absolute paths."""
-    values = {name: _plain(getattr(settings, name)) for name in _DEFAULTS}
+    values = {name: to_stored(name, getattr(settings, name)) for name in _DEFAULTS}
     if isinstance(settings.vocab, Vocabulary):
         values |= {"vocab": list(settings.vocab.labels), "blank": settings.vocab.blank}
     elif isinstance(settings.vocab, TokenList):
         values["vocab"] = settings.vocab.in_standard_names(settings.vocab.labels)
-    for name in PATH_SETTINGS:
-        given = getattr(settings, name)
-        if _is_file(name, given):
-            values[name] = _plain(Path(given))
-        elif name == "context" and given is not None:
-            values[name] = {"text": given}
-        elif name in _MAY_LIST_FILES and isinstance(given, list | tuple):
-            values[name] = [_listed(name, item) for item in given]
     return values
 
 
@@ -103,7 +91,7 @@ def read_settings(path: PathLike, overridden: Collection[str] = ()) -> dict[str,
     folder = Path(path).resolve().parent
     try:
         values = {
-            name: _setting(name, value, folder)
+            name: from_stored(name, value, folder)
             for name, value in listed.items()
             if value is not None or name == "lm"
         }
@@ -111,7 +99,7 @@ def read_settings(path: PathLike, overridden: Collection[str] = ()) -> dict[str,
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     if is_report and isinstance(recorded := document.get("fingerprints"), dict):
-        in_use = _paths({name: value for name, value in values.items() if name not in overridden})
+        in_use = files_in({name: value for name, value in values.items() if name not in overridden})
         for name, digest in file_fingerprints(in_use).items():
             if recorded.get(name, digest) != digest:
                 _warn_of_change(path, f"--{name.partition('.')[0]} {in_use[name]}")
@@ -176,7 +164,7 @@ def write_table(path: PathLike, name: str, values: Mapping[str, Any]) -> None:
 
     document = _editable(path)
     document.setdefault("version", FORMAT_VERSION)
-    document[name] = {key: _plain(value) for key, value in values.items() if value is not None}
+    document[name] = {key: plain(value) for key, value in values.items() if value is not None}
     with atomic_output(path) as stream:
         stream.write(tomlkit.dumps(document))
 
@@ -188,26 +176,6 @@ def _warn_of_change(report: PathLike, what: str) -> None:
 
 def _several(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _is_file(name: str, value: Any) -> bool:
-    return isinstance(value, os.PathLike) or (isinstance(value, str) and name != "context")
-
-
-def _paths(values: Mapping[str, Any]) -> dict[str, Path]:
-    paths = {}
-    for name in filter(values.__contains__, PATH_SETTINGS):
-        files = [values[name]] if _is_file(name, values[name]) else []
-        if name in _MAY_LIST_FILES and not files:
-            files = [item for item in _several(values[name]) if isinstance(item, _MAY_LIST_FILES[name])]
-        paths |= {f"{name}.{place}" if place > 1 else name: Path(file) for place, file in enumerate(files, 1)}
-    return paths
-
-
-def _listed(name: str, item: Any) -> Any:
-    if isinstance(item, _MAY_LIST_FILES[name]):
-        return _plain(Path(item)) if name == "lm" else {"file": _plain(item)}
-    return _plain(item)
 
 
 def _editable(path: PathLike | None) -> Any:
@@ -255,86 +223,3 @@ def _parse_report(text: str) -> dict[str, Any]:
     if not (isinstance(report, dict) and isinstance(report.get("settings"), dict)):
         raise ValueError('the JSON has no "settings" object')
     return report
-
-
-def _setting(name: str, value: Any, folder: Path) -> Any:
-    if name not in _DEFAULTS:
-        raise UsageError(unknown_setting(name))
-    if name in PATH_SETTINGS:
-        if value is None or value is False:
-            return None
-        if isinstance(value, str):
-            return _locate(value, folder)
-    match name, value:
-        case "context", {"text": str(text)}:
-            return text
-        case "lm", [*models] if all(isinstance(model, str) for model in models):
-            return tuple(_locate(model, folder) for model in models) or None
-        case "hotwords", [*items] if any(isinstance(item, dict) for item in items):
-            return tuple(_hotword_item(item, folder) for item in items)
-        case "lm_weights", shares:
-            if not (isinstance(shares, list) and all(type(share) in (int, float) for share in shares)):
-                raise UsageError(f"lm_weights is {shares!r}; expected a list of numbers, such as [0.7, 0.3]")
-            return tuple(shares)
-    if name in ("token_threshold", "beam_threshold") and value == "inf":
-        return math.inf
-    if name == "blank" and (isinstance(value, bool) or not isinstance(value, int | str)):
-        raise UsageError(f"blank is {value!r}; expected a column number or a label")
-    if name in (*PATH_SETTINGS, "hotword", "regex"):
-        return _texts(name, value)
-    return value
-
-
-def _hotword_item(item: Any, folder: Path) -> str | Path:
-    match item:
-        case str():
-            return unicodedata.normalize("NFC", item)
-        case {"file": str(name)}:
-            return _locate(name, folder)
-    raise UsageError(f'hotwords has {item!r}; expected a phrase, or {{file = "names.txt"}}')
-
-
-def _texts(name: str, value: Any) -> Any:
-    """Checks the settings that hold text or lists of it, which `Settings` takes on trust."""
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
-    if (
-        name not in ("context", "regex")
-        and isinstance(value, list)
-        and all(isinstance(item, str) for item in value)
-    ):
-        # A vocabulary's labels stay as they are: composing them could make two of them one.
-        return value if name == "vocab" else [unicodedata.normalize("NFC", item) for item in value]
-    if (
-        name == "hotwords"
-        and isinstance(value, dict)
-        and all(type(v) in (int, float) for v in value.values())
-    ):
-        return value
-    expected = "text in quotes" if name in ("context", "regex") else "text in quotes, or a list of such"
-    raise UsageError(f"{name} is {value!r}; expected {expected}")
-
-
-def _locate(written: str, folder: Path) -> Path:
-    if re.search(r"[\x00-\x1f]", written):
-        raise UsageError(f"the path {written!r} has a control character; write backslashes as / or \\\\")
-    # An editor may have saved the name's accents in the other of Unicode's two forms.
-    forms = [written, *(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))]
-    paths = [folder / os.path.expanduser(form) for form in forms]  # noqa: PTH111
-    return next(filter(Path.exists, paths), paths[0])
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if value is None or isinstance(value, int | str):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
-    if isinstance(value, os.PathLike):
-        return str(Path(value).absolute())
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [_plain(item) for item in (value if isinstance(value, list | tuple) else sorted(value))]
-    return f"<{type(value).__name__} object>"

@@ -56,7 +56,7 @@ class InputFiles:
         output: PathLike | None = None,
         kind: FileKind = POSTERIORS,
     ):
-        names = list(map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+        names = [str(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
         self._kind = kind
         self.roots: list[Root] = []
         self._written: list[os.stat_result] = []

@@ -9,6 +9,7 @@ import pytest
 
 from beamcli.core.errors import UsageError
 from beamcli.core.settings import Settings
+from beamcli.formats.phrases import read_phrases
 from beamcli.formats.settings_file import (
     read_table,
     resolve_settings,
@@ -130,3 +131,10 @@ def test_stored_shares_go_only_with_as_many_models(tmp_path):
     text = 'lm = ["a", "b"]\nlm_weights = [0.7, 0.3]'
     assert stored(tmp_path, text, lm=("c", "d")).lm_weights == (0.7, 0.3)
     assert stored(tmp_path, text, lm="c").lm_weights is None
+
+
+def test_a_grammar_given_as_text_and_parsed_hotwords_come_back(tmp_path):
+    grammar, phrases = "#JSGF V1.0; grammar c; public <c> = on | off;", read_phrases(["R2 | artoo :2.5", "x"])
+    write_settings(tmp_path / "s.toml", Settings(grammar=grammar, hotwords=phrases))
+    settings = resolve_settings({"config": tmp_path / "s.toml"})
+    assert (settings.grammar, read_phrases(settings.hotwords)) == (grammar, phrases)

@@ -14,6 +14,7 @@ from beamcli.core.characters import Alphabet, compose, is_unspaced
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.layouts.automaton import Automaton
 from beamcli.core.layouts.constraints import Acceptor
+from beamcli.formats.setting_values import is_grammar_text
 from beamcli.formats.text import read_text
 from beamcli.lm.pieces import END, joined, to_spelling
 from beamcli.runtime.cache import Arrays, cached_arrays
@@ -54,11 +55,6 @@ class Grammar(NamedTuple):
 
     content: str | WordGraph | tuple[str, ...]  # JSGF, an OpenFst acceptor or sentences
     path: Path | None = None
-
-
-def is_grammar_text(source: object) -> bool:
-    """Whether this is a grammar's own text, and not the name of its file."""
-    return isinstance(source, str) and ("\n" in source or _is_jsgf(source))
 
 
 def read_grammar(source: Any) -> Grammar:
