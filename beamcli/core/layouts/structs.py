@@ -32,6 +32,10 @@ class Field(NamedTuple):
     kind: Any  # int, float, a Struct class, or an array's dtype
 
 
+def _scalar(slot: int, kind: type) -> property:
+    return property(lambda struct: struct._slots[kind][slot])
+
+
 class Struct:
     """A table of 8-byte slots, laid out by the subclass's annotations.
 
@@ -43,6 +47,8 @@ class Struct:
     fields: ClassVar[dict[str, Field]]
     slot_count: ClassVar[int]
     address: int
+    _table: np.ndarray
+    _slots: dict[type, Any]
     # What must hold after a kernel has run on this struct, or on one that nests it.
     checks: frozenset[Callable[[], None]] = frozenset()
 
@@ -51,6 +57,8 @@ class Struct:
         for name, annotation in cls.__annotations__.items():
             element = get_args(annotation)[1:]
             cls.fields[name] = Field(cls.slot_count, np.dtype(element[0]) if element else annotation)
+            if annotation is int or annotation is float:
+                setattr(cls, name, _scalar(*cls.fields[name]))
             cls.slot_count += 2 if element else 1
 
     def __init__(self, **values: Any) -> None:
@@ -64,12 +72,6 @@ class Struct:
                 setattr(self, name, kind())
         if values:
             raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}")
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self.fields:
-            raise AttributeError(name)
-        slot, kind = self.fields[name]
-        return self._slots[kind][slot]
 
     def __setattr__(self, name: str, value: Any) -> None:
         slot, kind = self.fields[name]

@@ -68,10 +68,11 @@ class _Workspace(threading.local):
         flat: list[int] = []
         for tokens in token_lists:
             flat += (len(tokens), *tokens)
-        longest = max(map(len, token_lists))
-        self.reserve(tokens=len(flat), spans=len(flat), nodes=longest + 2, states=2 * longest + 1)
-        struct.pack_into(f"{len(flat)}i", self.job.tokens.data, 0, *flat)
-        self.job.tokens_length = len(flat)
+        job, size = self.job, len(flat)
+        if size > len(job.tokens):  # only this sizes it, so the others then have room too
+            self.reserve(tokens=size, spans=2 * size, nodes=2 * size + 1, states=4 * size)
+        struct.pack_into(f"{size}i", job.tokens.data, 0, *flat)
+        job.tokens_length = size
 
     def align(self, matrix: np.ndarray, summing: bool) -> None:
         job, (frames, columns) = self.job, matrix.shape
@@ -80,7 +81,8 @@ class _Workspace(threading.local):
         job.summing, job.frames.data, job.frames.item_size = summing, address_of(matrix), matrix.itemsize
         job.frames.rows, job.frames.columns = frames, columns
         job.exact_frames, job.max_cells = EXACT_FRAMES, max(MAX_CELLS, MAX_CELLS_PER_FRAME * frames)
-        self.reserve(rows=frames + 1, history=max(HISTORY_SIZE, HISTORY_PER_FRAME * frames))
+        if frames >= len(job.rows):
+            self.reserve(rows=frames + 1, history=max(HISTORY_SIZE, HISTORY_PER_FRAME * frames))
         while (status := run("align.trellis.align", job)) == layout.NEEDS_HISTORY:
             self.reserve(history=2 * job.detail)
         if status == BAD_ROW:
@@ -140,5 +142,5 @@ def token_spans(
     _workspace.use(vocabulary)
     _workspace.list_tokens(token_lists)
     _workspace.align(matrix, summing=False)
-    # Copying bytes is far quicker than copying records.
-    return np.frombuffer(bytearray(_workspace.job.spans[: _workspace.job.span_count].view(np.uint8)), SPAN)
+    spans = _workspace.job.spans[: _workspace.job.span_count]
+    return np.frombuffer(bytearray(spans.tobytes()), SPAN)  # far quicker than copying records

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import zip_longest
 
 import numpy as np
@@ -34,18 +35,18 @@ def with_words(
     for hypothesis, lattice_steps in zip_longest(hypotheses, steps):
         own = slice(start, start := start + len(hypothesis.tokens))
         recipes.append((hypothesis, own, *read_lattice(spans[own], lattice_steps, scorers)))
-    # A long recording's lists are the bulk of its result, and the entries of each are much alike.
-    is_packed = scorers.settings.split_pause is not None and len(hypotheses) > 1
-    kept = zlib.compress(spans.tobytes(), 1) if is_packed else spans.tobytes()
 
-    def timed() -> list[Hypothesis]:
-        spans = np.frombuffer(zlib.decompress(kept) if is_packed else kept, SPAN)
+    def timed(spans: np.ndarray) -> list[Hypothesis]:
         return [
             hypothesis._replace(words=words_in(spans[own], scorers, first_frame, evidence, spellings))
             for hypothesis, own, evidence, spellings in recipes
         ]
 
-    return timed
+    if scorers.settings.split_pause is None or len(hypotheses) == 1:
+        return partial(timed, spans)
+    # A long recording's lists are the bulk of its result, and the entries of each are much alike.
+    packed = zlib.compress(spans.tobytes(), 1)
+    return lambda: timed(np.frombuffer(zlib.decompress(packed), SPAN))
 
 
 def read_lattice(
@@ -87,12 +88,12 @@ def fitted_spans(matrix: np.ndarray, vocabulary: Vocabulary, lists: Sequence[Seq
 
 def _headwords(steps: np.ndarray, scorers: TextScorer) -> Spellings:
     """The words of a pronouncing lexicon, each of which is closed by the token after it."""
-    tokens, start = steps["token"][1:-1].tolist(), 0
+    pieces, start = [scorers.vocabulary.pieces[token] for token in steps["token"][1:-1].tolist()], 0
     names: list[str] = []
     lengths: list[int] = []
     for end, piece in enumerate(steps["closing_piece"][1:].tolist()):
         if piece != NONE:
-            spelled, sizes = spellings_of(scorers.vocabulary, tokens[start:end])
+            spelled, sizes = spellings_of(b"".join(pieces[start:end]))
             if spelled and piece != scorers.scorer.end_piece:
                 spelled, sizes = [scorers.text_of(piece)], [sum(sizes)]
             names += spelled

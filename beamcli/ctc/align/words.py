@@ -1,7 +1,6 @@
 """Turns the frames of tokens into timed words, each with its confidence."""
 
 import threading
-from collections.abc import Sequence
 from itertools import repeat
 
 import numpy as np
@@ -30,14 +29,15 @@ class _Workspace(threading.local):
     def __init__(self) -> None:
         self.job = Grouping()
 
-    def job_for(self, vocabulary: Vocabulary, spans: int, words: int) -> Grouping:
-        job = self.job
+    def job_for(self, vocabulary: Vocabulary) -> Grouping:
         if vocabulary is not self.vocabulary:
-            job.letters = np.array([len(piece) - piece.count(b" ") for piece in vocabulary.pieces], np.int32)
+            self.labels, self.pieces = (
+                np.array(vocabulary.labels, object),
+                np.array(vocabulary.pieces, object),
+            )
+            self.job.letters = np.array([len(piece) - piece.count(b" ") for piece in self.pieces], np.int32)
             self.vocabulary = vocabulary
-        if len(job.tokens) < (size := max(spans, words)):
-            job.tokens, job.words = np.empty(2 * size, TIMED_TOKEN), np.empty(2 * size, WORD)
-        return job
+        return self.job
 
 
 _workspace = _Workspace()
@@ -53,17 +53,18 @@ def timed_words(
     spellings: Spellings | None = None,
 ) -> tuple[Word, ...]:
     """The words that an array of SPAN spells. Delimiters lie outside them."""
-    names, lengths = spellings or spellings_of(vocabulary, spans["token"].tolist())
-    job = _workspace.job_for(vocabulary, len(spans), len(names))
+    job = _workspace.job_for(vocabulary)
+    names, lengths = spellings or spellings_of(b"".join(_workspace.pieces.take(spans["token"]).tolist()))
+    if len(job.tokens) < (size := max(len(spans), len(names))):
+        job.tokens, job.words = np.empty(2 * size, TIMED_TOKEN), np.empty(2 * size, WORD)
     job.spans, job.word_lengths, job.weights = spans, np.array(lengths, np.int32), WEIGHTS[evidence]
     job.first_frame, job.frame_length = first_frame, frame_seconds or 1
     run("align.words.group", job)
     timed, groups = job.tokens[: job.token_count], job.words[: len(names)].tolist()
-    ids, confidences = timed["token"].tolist(), timed["confidence"].tolist()
-    unit = float if frame_seconds else int
+    ids, unit = timed["token"], float if frame_seconds else int
     starts, ends = timed["start"].astype(unit).tolist(), timed["end"].astype(unit).tolist()
-    labels = vocabulary.labels
-    fields = zip(ids, [labels[id] for id in ids], starts, ends, confidences, strict=True)
+    labels = _workspace.labels.take(ids).tolist()
+    fields = zip(ids.tolist(), labels, starts, ends, timed["confidence"].tolist(), strict=True)
     tokens: tuple[Token, ...] = tuple(map(_new, repeat(Token), fields))
     words: list[Word] = []
     for name, (first, stop, share, confidence) in zip(names, groups, strict=True):
@@ -75,15 +76,14 @@ def timed_words(
     return tuple(words)
 
 
-def spellings_of(vocabulary: Vocabulary, tokens: Sequence[int]) -> Spellings:
-    """In a script without spaces each character is a word."""
-    pieces = vocabulary.pieces
-    text = b"".join([pieces[token] for token in tokens]).decode(errors="surrogateescape")
-    if text.isascii():
-        names = list(filter(None, text.split(" ")))
+def spellings_of(text: bytes) -> Spellings:
+    """Of joined pieces. In a script without spaces each character is a word."""
+    decoded = text.decode(errors="surrogateescape")
+    if decoded.isascii():
+        names = list(filter(None, decoded.split(" ")))
         return names, list(map(len, names))
     spelled: list[bytes] = []
-    for match in find_words(text):
+    for match in find_words(decoded):
         word = match[0].encode(errors="surrogateescape")
         if spelled and match[0] in _KANA_VOICING_MARKS and len(to_text(spelled[-1] + word)) == 1:
             word = spelled.pop() + word
