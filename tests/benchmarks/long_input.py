@@ -1,4 +1,4 @@
-"""One long recording, offline and streamed."""
+"""One long recording, offline and streamed. `segments.py` splits it."""
 
 import sys
 from functools import partial
