@@ -1,15 +1,20 @@
 """The `beamcli` program: prepares the process, then hands over to the command line."""
 
+import atexit
 import gc
 import io
 import os
 import signal
 import sys
+from contextlib import suppress
 
 _NEURAL_COMMANDS = ("generate", "rescore", "posteriors", "transcribe")
 
 
 def main() -> None:
+    status = 1
+    # Registered first, so that it runs last. Taking the modules apart would add a twentieth to a short run.
+    atexit.register(lambda: _leave(status))
     # Importing makes many objects and no garbage, so collecting as often as usual only slows the start.
     gc.set_threshold(100_000)
     if not any(name in sys.argv[1:2] for name in _NEURAL_COMMANDS):
@@ -25,15 +30,15 @@ def main() -> None:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
-    try:
-        sys.stdout.flush()
-    except OSError:
-        # The failure has been reported; Python would otherwise try once more on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if status > 128:
-        os._exit(status)  # without waiting for threads that are inside a kernel
-    gc.freeze()
+        _leave(status)  # without waiting for threads that are inside a kernel
     sys.exit(status)
+
+
+def _leave(status: int) -> None:
+    with suppress(OSError):  # a failure to write has been reported
+        sys.stdout.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":

@@ -98,10 +98,8 @@ def _clean_exits() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
-            try:
-                yield
-            finally:
-                sys.stdout.flush()
+            yield
+            sys.stdout.flush()
     except BeamError as error:
         report_error(str(error))
         sys.exit(error.exit_status)

@@ -59,7 +59,8 @@ def test_a_closed_pipe_ends_quietly(folder):
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
-def test_a_full_disk_is_one_line_and_leaves_the_old_output(folder, tmp_path):
+def test_a_full_disk_is_one_line_and_leaves_the_old_output(folder, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     resource = pytest.importorskip("resource")
     (tmp_path / "out.jsonl").write_text("old")
     small_disk = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))}
