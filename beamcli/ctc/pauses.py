@@ -49,11 +49,11 @@ class PauseFinder:
         while first < len(speech):
             start = max(end, int(speech[first]) - self._margin)
             limit = start + self._longest - self._margin
-            too_late = speech.searchsorted(limit)
-            last = endpoints[endpoints.searchsorted(first)]
+            too_late = int(speech.searchsorted(limit))
+            last = int(endpoints[endpoints.searchsorted(first)])
             has_ended = min(last, too_late) < len(speech)
             if last >= too_late:
-                closing = max(first, speech.searchsorted(limit - self._closing) - 1)
+                closing = max(first, int(speech.searchsorted(limit - self._closing)) - 1)
                 last = self._best_pause(speech, silences, range(closing, too_late))
             end = int(ends[last])
             if not has_ended:

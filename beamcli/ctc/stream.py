@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from beamcli.core.errors import UsageError
+from beamcli.core.errors import BeamError, InputError, UsageError
 from beamcli.core.results import Partial, Result, Word, separator
+from beamcli.core.vocabulary import Vocabulary
 from beamcli.ctc.live import LiveSearch
 from beamcli.ctc.searcher import Searcher
 from beamcli.ctc.segments import Splitter
@@ -46,7 +47,7 @@ class Stream:
                 return Partial("", "")
             search = self._search or self._start()
             if self._reader.vocabulary is not self._vocabulary:
-                raise UsageError("this chunk's columns differ from those of the stream's earlier chunks")
+                raise _other_columns_error(self._vocabulary, self._reader.vocabulary)
             return search.feed(matrix)
 
     def finish(self) -> Result:
@@ -78,6 +79,15 @@ class Stream:
 def _read_biases(hotwords: Any, context: Any) -> dict[str, Any]:
     given = ("hotwords", read_phrases, hotwords), ("context", read_context, context)
     return {name: read(value) for name, read, value in given if value is not None}
+
+
+def _other_columns_error(earlier: Vocabulary, now: Vocabulary) -> BeamError:
+    if len(earlier.labels) != len(now.labels):
+        return UsageError("this chunk's columns differ from those of the stream's earlier chunks")
+    return InputError(
+        f"the stream began with column {earlier.blank} as the blank, but later frames show that it is column"
+        f" {now.blank}; start again with --blank {now.blank}"
+    )
 
 
 def _finished_error() -> UsageError:

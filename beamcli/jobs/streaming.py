@@ -30,7 +30,7 @@ Chunks = Iterator[np.ndarray]
 class _Source(NamedTuple):
     decoder: Decoder
     recordings: Iterable[tuple[str | None, Chunks]]  # a lone one has no id
-    count: int
+    total: int
     files: list[PathLike]
 
 
@@ -57,13 +57,13 @@ def stream_file(
     if chunk_frames is not None and chunk_frames < 1:
         raise UsageError(f"--chunk-frames is {chunk_frames}; expected 1 or more")
     _, options = choose_format(output, name, options)
-    decoder, recordings, count, files = _open(source, options, chunk_frames, output)
+    decoder, recordings, total, files = _open(source, options, chunk_frames, output)
     settings, tally = decoder.resolved, Tally()
     require_seconds(name, settings.frame_seconds)
     if realtime and settings.frame_seconds is None:
         raise UsageError("--realtime needs the length of a frame; give --frame-seconds (0.02 for wav2vec2)")
-    if FORMATS[name].file_per_input and count > 1:
-        raise UsageError(f"{name} holds one recording, and {source} has {count}; use `decode -o FOLDER`")
+    if FORMATS[name].file_per_input and total > 1:
+        raise UsageError(f"{name} holds one recording, and {source} has {total}; use `decode -o FOLDER`")
     with growing_output(output, files) as file:
         shown = safe_lines if file.isatty() else str
         file.write(FORMATS[name].header)
