@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from beamcli.adapters.timing import timed_tokens
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Hypothesis
 from beamcli.core.vocabulary import Vocabulary
+from beamcli.ctc.align.timing import fitted_spans
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.extras import require
 from beamcli.formats.text import read_text
@@ -70,12 +70,12 @@ class CTCDecoder:
         return [self._hypothesis(each, matrix, normaliser) for each in self.decoder.decode(matrix).nbest]
 
     def _hypothesis(self, found: Hypothesis, matrix: np.ndarray, normaliser: float) -> CTCHypothesis:
-        timed = timed_tokens(matrix, self.decoder.vocabulary, found.tokens)
-        steps = [(each.token, int(each.start) + 1) for each in timed]
+        timed = fitted_spans(matrix, self.decoder.vocabulary, [found.tokens])
+        steps = [(token, start + 1) for token, start in timed[["token", "start"]].tolist()]
         # flashlight's path has a frame of silence before the first and after the last.
         if self._silence != self.blank:
             begins_silent = steps[:1] == [(self._silence, 1)]
-            ends_silent = bool(timed) and (timed[-1].token, timed[-1].end) == (self._silence, len(matrix))
+            ends_silent = timed[["token", "end"]][-1:].tolist() == [(self._silence, len(matrix))]
             steps = [(self._silence, 0), *steps[begins_silent:]]
             steps += [] if ends_silent or not len(matrix) else [(self._silence, len(matrix) + 1)]
         tokens, timesteps = np.array(steps, np.int64).reshape(-1, 2).T.copy()

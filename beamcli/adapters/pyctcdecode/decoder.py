@@ -19,10 +19,10 @@ from beamcli.adapters.pyctcdecode.language_model import (
     LanguageModel,
 )
 from beamcli.adapters.pyctcdecode.streaming import PartialSearch
-from beamcli.adapters.timing import timed_tokens
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Hypothesis, Result
-from beamcli.ctc.align.words import group_words
+from beamcli.ctc.align.timing import fitted_spans
+from beamcli.ctc.align.words import timed_words
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.extras import require
 from beamcli.formats.text import read_text
@@ -228,7 +228,7 @@ class BeamSearchDecoderCTC:
 
     def _frames(self, matrix: np.ndarray, hypothesis: Hypothesis) -> WordFrames:
         vocabulary = self._base.vocabulary
-        words = group_words(vocabulary, timed_tokens(matrix, vocabulary, hypothesis.tokens))
+        words = timed_words(vocabulary, fitted_spans(matrix, vocabulary, [hypothesis.tokens]))
         frames = word_frames(vocabulary.text(hypothesis.tokens), words)
         return list(zip(hypothesis.text.split(" "), frames, strict=False))
 
