@@ -158,7 +158,7 @@ def joined_text(texts: Iterable[str]) -> str:
 
 def _joined_best(text: str, segments: Sequence[Segment]) -> NBest:
     if not segments:
-        return (Hypothesis("", (), 0.0, 0.0),)
+        return (Hypothesis("", (), 0.0, 0.0, words=()),)
     best = [hypothesis for segment in segments for hypothesis in segment.nbest[:1]]
     if not best:
         return ()

@@ -35,6 +35,10 @@ def _count(entries: Entries) -> int:
     return entries[2] - entries[1]
 
 
+def _best_text(entries: Entries) -> str:
+    return entries[0].texts[entries[1]]
+
+
 def _merit(entries: Entries) -> tuple[float, int]:
     """The best score, then the length of the list. Scores that differ only by rounding are equal."""
     listing, start, end = entries
@@ -119,7 +123,10 @@ class Searcher:
         for wider in plans_for_more_hypotheses(plan):
             if not 0 < _count(kept) < self.settings.nbest:
                 break
-            kept = max(kept, self._search_again(matrix, wider), key=_count)
+            longer = self._search_again(matrix, wider)
+            # Segments are to be those of a stream, which has handed over their best text by now.
+            if self.settings.split_pause is None or _best_text(longer) == _best_text(kept):
+                kept = max(kept, longer, key=_count)
         return kept
 
     def _is_beyond_doubt(

@@ -103,6 +103,23 @@ def test_words_are_handed_over_with_their_final_times_and_confidence(data, optio
     )
 
 
+def test_a_second_search_for_a_longer_list_leaves_a_segment_as_a_stream_has_it():
+    decoder = Decoder(
+        vocab=LETTERS, nbest=4, beam_width=2, hotwords=["ab", "b"], token_threshold=0.1, **SPLIT
+    )
+    for seed in range(40):
+        matrix = random_matrix(seed, 12, len(LETTERS), sharpness=3, zeros=0)
+        assert streamed(decoder, matrix[:, None])[3] == decoder.decode(matrix).segments
+
+
+def test_words_outside_a_pronouncing_lexicon_settle_with_their_times():
+    labels = ["<blank>", "a@@", "b@@", "a", "b"]
+    decoder = Decoder(vocab=labels, lexicon=["A a", "BA b a"], timestamps=True)
+    for seed in range(10):
+        result, _, words, _ = streamed(decoder, random_matrix(seed, 40, 5, sharpness=12, zeros=0)[:, None])
+        assert [word.word for word in words] == result.text.split()
+
+
 def test_a_segment_is_its_frames_decoded_alone():
     matrix = spoken(LETTERS, [*PAUSE * 3, "a", {"a": 0, "b": -1}, "|", *PAUSE * 5, "b", "<blank>", "a"])
     decoder = Decoder(vocab=LETTERS, nbest=2, timestamps=True, frame_seconds=0.125)
@@ -208,7 +225,8 @@ def test_a_stream_whose_model_has_failed_gives_no_result():
 
 @pytest.mark.parametrize("options", [{}, SPLIT], ids=str)
 def test_a_stream_that_was_never_fed_is_empty(options):
-    assert Decoder(vocab=LETTERS, **options).stream().finish().text == ""
+    (best,) = Decoder(vocab=LETTERS, timestamps=True, **options).stream().finish().nbest
+    assert (best.text, best.words) == ("", ())
 
 
 def test_threads_that_feed_one_stream_take_turns():

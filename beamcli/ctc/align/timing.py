@@ -89,12 +89,14 @@ def fitted_spans(matrix: np.ndarray, vocabulary: Vocabulary, lists: Sequence[Seq
 def _headwords(steps: np.ndarray, scorers: TextScorer) -> Spellings:
     """The words of a pronouncing lexicon, each of which is closed by the token after it."""
     pieces, start = [scorers.vocabulary.pieces[token] for token in steps["token"][1:-1].tolist()], 0
+    as_spelled = scorers.scorer.end_piece  # closes what is no headword, or what a stream has yet to end
     names: list[str] = []
     lengths: list[int] = []
-    for end, piece in enumerate(steps["closing_piece"][1:].tolist()):
+    *closing_pieces, last = steps["closing_piece"][1:].tolist()
+    for end, piece in enumerate([*closing_pieces, as_spelled if last == NONE else last]):
         if piece != NONE:
             spelled, sizes = spellings_of(b"".join(pieces[start:end]))
-            if spelled and piece != scorers.scorer.end_piece:
+            if spelled and piece != as_spelled:
                 spelled, sizes = [scorers.text_of(piece)], [sum(sizes)]
             names += spelled
             lengths += sizes

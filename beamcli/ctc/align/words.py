@@ -1,6 +1,7 @@
 """Turns the frames of tokens into timed words, each with its confidence."""
 
 import threading
+import unicodedata
 from itertools import repeat
 
 import numpy as np
@@ -85,7 +86,8 @@ def spellings_of(text: bytes) -> Spellings:
     spelled: list[bytes] = []
     for match in find_words(decoded):
         word = match[0].encode(errors="surrogateescape")
-        if spelled and match[0] in _KANA_VOICING_MARKS and len(to_text(spelled[-1] + word)) == 1:
+        last_two = decoded[max(0, match.start() - 1) : match.end()]
+        if spelled and match[0] in _KANA_VOICING_MARKS and len(unicodedata.normalize("NFC", last_two)) == 1:
             word = spelled.pop() + word
         spelled.append(word)
     return list(map(to_text, spelled)), list(map(len, spelled))
