@@ -70,19 +70,20 @@ class CTCDecoder:
         return [self._hypothesis(each, matrix, normaliser) for each in self.decoder.decode(matrix).nbest]
 
     def _hypothesis(self, found: Hypothesis, matrix: np.ndarray, normaliser: float) -> CTCHypothesis:
-        timed = fitted_spans(matrix, self.decoder.vocabulary, [found.tokens])
-        steps = [(token, start + 1) for token, start in timed[["token", "start"]].tolist()]
-        # flashlight's path has a frame of silence before the first and after the last.
+        spans = fitted_spans(matrix, self.decoder.vocabulary, [found.tokens])
+        tokens, timesteps = spans["token"].tolist(), (spans["start"] + 1).tolist()
         if self._silence != self.blank:
-            begins_silent = steps[:1] == [(self._silence, 1)]
-            ends_silent = timed[["token", "end"]][-1:].tolist() == [(self._silence, len(matrix))]
-            steps = [(self._silence, 0), *steps[begins_silent:]]
-            steps += [] if ends_silent or not len(matrix) else [(self._silence, len(matrix) + 1)]
-        tokens, timesteps = np.array(steps, np.int64).reshape(-1, 2).T.copy()
+            # flashlight's path has one more frame at each end, of silence, which merges with any beside it.
+            if tokens[:1] == [self._silence] and timesteps[0] == 1:
+                del tokens[0], timesteps[0]
+            tokens, timesteps = [self._silence, *tokens], [0, *timesteps]
+            if tokens[-1] != self._silence or spans["end"].max(initial=0) < len(matrix):
+                tokens, timesteps = [*tokens, self._silence], [*timesteps, len(matrix) + 1]
         written = [] if self.decoder.settings.lexicon is None else found.text.split()
         words = [self._unk_word if word == "<unk>" else word for word in written]
-        score = found.score + normaliser
-        return CTCHypothesis(torch.from_numpy(tokens), words, score, torch.from_numpy(timesteps).int())
+        return CTCHypothesis(
+            _tensor(tokens, np.int64), words, found.score + normaliser, _tensor(timesteps, np.int32)
+        )
 
 
 def ctc_decoder(
@@ -136,3 +137,7 @@ def _vocabulary(tokens: str | os.PathLike[str] | Sequence[str], blank: str, sile
             raise UsageError(f"{keyword} is {label!r}, which is not among the tokens")
     names = {silence: "<space>", blank: ""}
     return Vocabulary(labels, pieces_of([names.get(label, label) for label in labels]), labels.index(blank))
+
+
+def _tensor(numbers: list[int], dtype: type) -> Any:
+    return torch.from_numpy(np.array(numbers, dtype))  # torch.tensor reads a list far more slowly

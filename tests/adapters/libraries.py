@@ -1,12 +1,7 @@
 """The libraries that the adapters stand in for, and input for both."""
 
 import json
-import runpy
-import sys
-from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -37,14 +32,8 @@ def real_pyctcdecode():
 
 
 def real_torchaudio():
-    """Its decoder's module alone, since the rest of torchaudio loads only beside its own build of torch."""
-    pytest.importorskip("torch")
     pytest.importorskip("flashlight.lib.text.decoder.kenlm")
-    if not (package := find_spec("torchaudio")):
-        pytest.skip("needs torchaudio")
-    source = Path(package.origin).parent / "models/decoder/_ctc_decoder.py"
-    with patch.dict(sys.modules, {"torchaudio.utils": SimpleNamespace(_download_asset=None)}):
-        return SimpleNamespace(**runpy.run_path(str(source)))
+    return pytest.importorskip("torchaudio.models.decoder")
 
 
 def write_lexicon(path, words):

@@ -1,6 +1,6 @@
 """Each adapter beside its library, both at that library's defaults, on wav2vec2 `eval` and one thread.
 
-Needs the `models` extra, the peers, and: pip install --no-deps torchaudio
+Needs the packages that the `full` stage of .ci/run installs.
 """
 
 import logging

@@ -217,7 +217,7 @@ class BeamSearchDecoderCTC:
         if (decoder := self._variants.get(key)) is None:
             if len(self._variants) >= _MOST_VARIANTS:
                 self._variants.clear()
-            pruning = {
+            pruning: dict[str, Any] = {
                 "beam_width": width,
                 "beam_threshold": -prune_logp,
                 "token_threshold": max(0, -min_logp),
