@@ -19,12 +19,15 @@ UNIGRAM_BY_LENGTH = ((1, 3, 6, 10), (-4.0, -6.5, -9.5, -12.0))
 BEAM_WIDTH = 32
 TOKEN_THRESHOLD = 5.0
 BEAM_THRESHOLD = 7.0
-FORCED_BEAM_THRESHOLD = 16.0
 MAX_TOKENS = 16
 # Lists and rewards depend on hypotheses that trail for a while.
 TRAILING_NATS = 1.0
 # Each tenfold longer N-best list widens both thresholds by this much.
 NATS_PER_TENFOLD_NBEST = 3.0
-# How far down the search looks for a way round a suppressed phrase, at most
-DEEPEST_DETOUR = 20.0
+
+# How far down the search looks for a way round a suppressed phrase, at most, and round a forced constraint
+DEEPEST_DETOUR, FORCED_DETOUR = 20.0, 14.0
 DETOUR_MARGIN = 2.0  # by which the beam threshold exceeds a detour
+# What a lexicon adds to the thresholds in frames that call for no detour
+LEXICON_REACH = 1.0
+FORCED_LEXICON_REACH, FORCED_LEXICON_BEAM = 4.0, 5.0

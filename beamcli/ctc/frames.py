@@ -18,14 +18,14 @@ def as_frames(matrix: np.ndarray) -> Frames:
     return Frames(data=address_of(matrix), item_size=matrix.itemsize, rows=rows, columns=columns)
 
 
-def new_shortlist(columns: int, reach: float, limit: int, lifeline: int = NONE) -> Shortlist:
+def new_shortlist(columns: int, reach: float, limit: int, kept_column: int = NONE) -> Shortlist:
     limit = min(limit, columns)
     widened_row = np.empty(columns + -columns % LANES, np.float32)
     summaries = np.empty(1 + _BLOCK_VALUES // columns, SUMMARY)
     return Shortlist(
         reach=reach,
         limit=limit,
-        lifeline=lifeline,
+        kept_column=kept_column,
         tokens=np.empty(limit, HEAP_ENTRY),
         widened_row=widened_row,
         summaries=summaries,

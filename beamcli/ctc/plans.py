@@ -34,6 +34,9 @@ class Plan(NamedTuple):
     reach: float = math.inf  # as the token threshold, for tokens that help a hotword or constraint
     lift: float = 0.0  # the most that one token's bonus is expected to add
     beam_threshold: float = math.inf
+    # Where they are wider, these replace the reach and the beam threshold while the leader nears a cost.
+    detour_reach: float = 0.0
+    detour_threshold: float = 0.0
     max_tokens: int = _UNLIMITED
     recombine: int = 0  # the most frames between recombinations; 0 for none at all
     # A look-ahead, as A* has: the nats that pruning charges for each byte that a grammar still calls for
@@ -51,6 +54,10 @@ class Plan(NamedTuple):
         }
         if self.reach == self.token_threshold:
             del limits["token_threshold_for_scorers"]
+        if self.detour_reach > self.reach:
+            limits["token_threshold_near_a_cost"] = self.detour_reach
+        if self.detour_threshold > self.beam_threshold:
+            limits["beam_threshold_near_a_cost"] = self.detour_threshold
         return {name: "no limit" if limit >= _UNLIMITED else f"{limit:g}" for name, limit in limits.items()}
 
 
@@ -76,12 +83,15 @@ def plan_for(settings: Settings, widening: Widening) -> Plan:
         if widening.bonus
         else 0.0
     )
+    detour = math.inf if widening.forces else widening.detour
     return Plan(
         width=width,
         token_threshold=token_threshold,
-        reach=math.inf if widening.forces else token_threshold + max(lift, widening.detour),
+        reach=token_threshold + max(lift, widening.extra_reach),
         lift=lift,
         beam_threshold=_or(settings.beam_threshold, defaults.BEAM_THRESHOLD + extra_beam + for_list),
+        detour_reach=token_threshold + detour if detour else 0.0,
+        detour_threshold=_or(settings.beam_threshold, widening.detour + defaults.DETOUR_MARGIN + for_list),
         max_tokens=max(settings.max_tokens or defaults.MAX_TOKENS, widening.forces * _FIRST_FORCED_TOKENS),
         recombine=LONGEST_UNMERGED_RUN,
         nbest=nbest,
@@ -126,6 +136,7 @@ def plans_for_a_forced_match(plan: Plan, frames: int, fan_out: int, has_grammar:
     for factor, depth, heuristic_weight in (2, 2, 0), (4, 4, 0), (32, math.inf, 1), (4, math.inf, 1000):
         yield plan._replace(
             width=min(factor * plan.width, max(widest, _NARROWEST_FORCED)),
+            reach=math.inf,
             max_tokens=_UNLIMITED,
             beam_threshold=depth * plan.beam_threshold,
             recombine=1 if depth == math.inf else plan.recombine,
@@ -135,10 +146,11 @@ def plans_for_a_forced_match(plan: Plan, frames: int, fan_out: int, has_grammar:
 
 def depth_searched(plan: Plan, matrix: np.ndarray) -> float:
     """Whatever the thresholds and the cap on tokens left out lay at least this far below the best path."""
+    depth = min(plan.beam_threshold, plan.reach)
     if plan.max_tokens >= matrix.shape[1]:
-        return plan.beam_threshold
+        return depth
     first_left_out = np.partition(matrix, -plan.max_tokens, axis=1)[:, -plan.max_tokens]
-    return float((matrix.max(axis=1) - first_left_out.astype(np.float64)).min(initial=plan.beam_threshold))
+    return float((matrix.max(axis=1) - first_left_out.astype(np.float64)).min(initial=depth))
 
 
 def check_exhaustive_size(matrix: np.ndarray, blank: int) -> None:

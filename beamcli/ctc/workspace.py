@@ -155,6 +155,8 @@ class Workspace:
             width=plan.width,
             token_threshold=plan.token_threshold,
             beam_threshold=plan.beam_threshold,
+            detour_reach=max(plan.detour_reach, plan.reach) if plan.detour_reach else 0,
+            detour_threshold=max(plan.detour_threshold, plan.beam_threshold),
             lift=plan.lift,
             recombine=plan.recombine,
             keep_lattice=self._has_lattice,

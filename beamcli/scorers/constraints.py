@@ -1,12 +1,13 @@
 """Lexicons and grammars as scorers."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from beamcli.core.defaults import BEAM_THRESHOLD, FORCED_BEAM_THRESHOLD, MISMATCH_COST
+from beamcli.core import defaults
 from beamcli.core.layouts.constraints import Acceptor
 from beamcli.core.layouts.scorer import STATE
 from beamcli.core.settings import Settings
@@ -21,13 +22,20 @@ if TYPE_CHECKING:
 
 class _Constraint(Source):
     def defaults(self, settings: Settings) -> dict[str, Any]:
-        return {} if settings.on_mismatch == "force" else {"mismatch_cost": MISMATCH_COST}
+        return {} if settings.on_mismatch == "force" else {"mismatch_cost": defaults.MISMATCH_COST}
 
     def widening(self, settings: Settings) -> Widening:
-        if settings.on_mismatch == "force":
-            return Widening(extra_beam=FORCED_BEAM_THRESHOLD - BEAM_THRESHOLD, constrains=True, forces=True)
-        cost = MISMATCH_COST if settings.mismatch_cost is None else settings.mismatch_cost
-        return Widening.for_detour(cost)._replace(constrains=True)
+        forces = settings.on_mismatch == "force"
+        cost = defaults.MISMATCH_COST if settings.mismatch_cost is None else settings.mismatch_cost
+        detour = defaults.FORCED_DETOUR if forces else cost
+        return Widening(
+            # A text that has paid must stay in the beam, since the others may yet have to pay more.
+            extra_beam=max(0.0, detour + defaults.DETOUR_MARGIN - defaults.BEAM_THRESHOLD),
+            extra_reach=math.inf if forces else cost,
+            detour=detour,
+            constrains=True,
+            forces=forces,
+        )
 
 
 class LexiconSource(_Constraint):
@@ -40,6 +48,15 @@ class LexiconSource(_Constraint):
     @classmethod
     def read(cls, settings: Settings) -> Self | None:
         return None if settings.lexicon is None else cls(read_lexicon(settings.lexicon))
+
+    def widening(self, settings: Settings) -> Widening:
+        """A fault lies within one word, so the frames of the others need far less than a grammar's do."""
+        widening = super().widening(settings)
+        if widening.forces:
+            return widening._replace(
+                extra_beam=defaults.FORCED_LEXICON_BEAM, extra_reach=defaults.FORCED_LEXICON_REACH
+            )
+        return widening._replace(extra_reach=min(widening.extra_reach, defaults.LEXICON_REACH))
 
     def spelled_for(self, vocabulary: Vocabulary) -> "Lexicon":
         from beamcli.scorers.lexicon import Lexicon

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
-from beamcli.core.defaults import BEAM_THRESHOLD, DETOUR_MARGIN
 from beamcli.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -17,15 +16,11 @@ class Widening(NamedTuple):
     """How much wider than a plain one a scorer needs the search. The search takes the most of each field."""
 
     extra_beam: float = 0.0  # nats for the default beam threshold, to keep hypotheses that trail for a while
+    extra_reach: float = 0.0  # nats below the token threshold in which any frame may hold a way round a cost
+    detour: float = 0.0  # the nats that are worth losing where the best hypothesis nears a cost
     bonus: float = 0.0  # the largest reward, for which a token below the threshold may be worth trying
-    detour: float = 0.0  # the nats that are worth losing to avoid a cost
     constrains: bool = False  # hypotheses may run into dead ends, so more of them are kept
     forces: bool = False  # any token, however unlikely, may be the only way on
-
-    @classmethod
-    def for_detour(cls, nats: float) -> Self:
-        # A text that has paid for a detour must stay in the beam, since the others may yet have to pay more.
-        return cls(extra_beam=max(0.0, nats + DETOUR_MARGIN - BEAM_THRESHOLD), detour=nats)
 
     @classmethod
     def widest(cls, widenings: Iterable["Widening"]) -> Self:

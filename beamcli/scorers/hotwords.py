@@ -47,8 +47,7 @@ class HotwordSource(Source):
     def widening(self, settings: Settings) -> Widening:
         weights = [self._bonus(settings) if weight is None else weight for weight in self._weights]
         bonus, penalty = max(*weights, 0.0), min(-min(*weights, 0.0), defaults.DEEPEST_DETOUR)
-        widening = Widening(extra_beam=defaults.TRAILING_NATS if bonus else 0.0, bonus=bonus)
-        return Widening.widest([widening, Widening.for_detour(penalty)]) if penalty else widening
+        return Widening(extra_beam=defaults.TRAILING_NATS if bonus else 0.0, detour=penalty, bonus=bonus)
 
     def attach(self, scorers: "TextScorer") -> Sequence[str]:
         bonus = self._bonus(scorers.given)

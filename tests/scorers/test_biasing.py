@@ -152,6 +152,27 @@ def test_a_suppressed_word_gives_way_to_a_reading_below_the_thresholds(weight, t
     assert Decoder(vocab=ALPHABET, hotwords=["darn"], hotword_bonus=weight).decode(matrix).text == text
 
 
+def test_a_suppressed_phrase_that_is_never_begun_changes_nothing():
+    plain = Decoder(vocab=[*LETTERS, "z"], blank=0, layout="TV")
+    for seed in range(10):
+        matrix = random_matrix(seed, 40, len(LETTERS) + 1, sharpness=4)
+        matrix[:, -1], matrix[:, 0] = -np.inf, np.maximum(matrix[:, 0], -20)
+        (found,) = plain.decode(matrix, hotwords={"za": -20}).nbest
+        assert found._replace(hotwords=None) == plain.decode(matrix).nbest[0]
+
+
+@pytest.mark.parametrize("on_mismatch", ["open", "force"])
+def test_a_lexicon_looks_deep_where_a_word_leaves_it(on_mismatch):
+    decoder = Decoder(vocab=ALPHABET, lexicon=["the", "bread"], on_mismatch=on_mismatch, mismatch_cost=20)
+    assert decoder.decode(said("the " * 20 + "breat the", {84: {"d": -13}})).text == "the " * 20 + "bread the"
+
+
+def test_a_long_forced_stream_that_ends_inside_a_word_keeps_the_words_before():
+    stream = Decoder(vocab=ALPHABET, lexicon=["the", "bread"], on_mismatch="force").stream()
+    stream.feed(said("the " * 20 + "b"))
+    assert stream.finish().text == "the " * 19 + "the"
+
+
 def test_a_decoder_that_cannot_use_hotwords_does_not_read_them(tmp_path):
     decoder = Decoder(vocab=ALPHABET, decoder="greedy", hotwords=tmp_path / "missing.txt")
     assert decoder.decode(said("call ada")).text == "call ada"

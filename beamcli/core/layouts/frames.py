@@ -27,7 +27,7 @@ class Frames(Struct):
 class Shortlist(Struct):
     reach: float  # how far below the frame's best a token may be
     limit: int
-    lifeline: int  # a column that takes the last place if the limit would leave it out, or NONE
+    kept_column: int  # listed however unlikely it is, if need be in the last token's place; or NONE
     count: int
     summaries: Annotated[np.ndarray, SUMMARY]  # of as many rows as fit the processor's cache
     tokens: Heap  # best first; the key is the score less the frame's best

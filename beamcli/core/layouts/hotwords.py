@@ -11,6 +11,7 @@ from beamcli.core.layouts.structs import Bytes, Float64s, Struct, record
 INSIDE_HOTWORD = 1  # the word being spelled may yet be a word of a hotword
 ENDS_HOTWORD = 2  # the node completes a word of a hotword
 HAS_REWARD = 4
+INSIDE_SUPPRESSED = 8  # the text ends in some letters of a phrase with a negative weight
 
 # `matched` is the node of the last phrase that was paid for, or ROOT. It stays until the next one.
 HOTWORD_STATE = record(node=np.int32, matched=np.int32)

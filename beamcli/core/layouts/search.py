@@ -69,6 +69,8 @@ class Pruning(Struct):
     width: int
     token_threshold: float  # beyond it, a shortlisted token is tried only where it helps a scorer
     beam_threshold: float
+    detour_reach: float  # these two hold while the best hypothesis nears a cost; 0 if there is none
+    detour_threshold: float
     lift: float  # the most that a hotword's credit is expected to make up for such a token
     recombine: int  # after a frame with one token, or after so many without; 0 for never
     keep_lattice: int
@@ -93,6 +95,7 @@ class Beam(Struct):
     margin: float  # the most that one can trail them by and still be kept
     sole_token: int  # the last frame's only token, or NONE
     frames_unmerged: int
+    is_detouring: int
 
 
 class History(Struct):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamcli.core.layouts.search import Beam
+from beamcli.core.layouts.search import Beam, Search
 from beamcli.core.layouts.structs import Record
 from beamcli.kernels.support.jit import kernel
 
@@ -43,6 +43,11 @@ def find_or_add(beam: Beam, key: np.uint64, index: int) -> int:
     bucket = beam.buckets[place]
     bucket.stamp, bucket.key, bucket.index = beam.stamp, key, index
     return index
+
+
+@kernel
+def beam_threshold(search: Search) -> float:
+    return search.pruning.detour_threshold if search.beam.is_detouring else search.pruning.beam_threshold
 
 
 @kernel

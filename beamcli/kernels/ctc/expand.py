@@ -9,7 +9,7 @@ import numpy as np
 from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import Beam, Search
 from beamcli.core.layouts.structs import Record
-from beamcli.kernels.ctc.beam import clear_table, find_or_add, release_slot, take_slot
+from beamcli.kernels.ctc.beam import beam_threshold, clear_table, find_or_add, release_slot, take_slot
 from beamcli.kernels.ctc.history import add_node
 from beamcli.kernels.scorers import scorer
 from beamcli.kernels.scorers.language import prefetch_word_end
@@ -139,7 +139,7 @@ def expand(search: Search) -> None:
     beam, pruning, shortlist = search.beam, search.pruning, search.shortlist
     parents, ranked = beam.count, 0
     clear_table(beam, parents * (1 + shortlist.count * search.scorer.branch_limit))
-    beam.best, beam.best_safe, beam.margin = -np.inf, -np.inf, pruning.beam_threshold
+    beam.best, beam.best_safe, beam.margin = -np.inf, -np.inf, beam_threshold(search)
     _stay(search)
     # Once the beam could be filled, anything worse than all of those need not be scored.
     is_crowded = pruning.recombine > 0 and parents * shortlist.count > 2 * pruning.width
@@ -171,7 +171,7 @@ def expand(search: Search) -> None:
                     score = mass + beam.hypotheses[beam.count - 1].fusion
                     ranked = heap.offer(beam.ranking, ranked, pruning.width, score, 0)
                 if ranked == pruning.width:
-                    beam.margin = min(pruning.beam_threshold, beam.best - beam.ranking[0].key)
+                    beam.margin = min(beam_threshold(search), beam.best - beam.ranking[0].key)
     for index in range(beam.count):
         hypothesis = beam.hypotheses[index]
         hypothesis.blank, hypothesis.nonblank = hypothesis.next_blank, hypothesis.next_nonblank

@@ -72,6 +72,7 @@ def start(search: Search) -> None:
     beam, history = search.beam, search.history
     beam.count, beam.slots_used, beam.free_count = 1, 1, 0
     beam.sole_token, beam.frames_unmerged = search.blank, 0
+    beam.is_detouring = search.pruning.detour_reach > 0
     history.count = history.rival_count = history.settled = 0
     scorer.start(search.scorer, beam.states[0])
     empty = beam.hypotheses[0]

@@ -4,7 +4,7 @@ import numpy as np
 
 from beamcli.core.layouts.search import Search
 from beamcli.core.layouts.structs import Float64s, Record
-from beamcli.kernels.ctc.beam import score_of
+from beamcli.kernels.ctc.beam import beam_threshold, score_of
 from beamcli.kernels.support.jit import kernel, routine
 
 # Finite, so that an impossible hypothesis is dropped however wide the search.
@@ -50,7 +50,7 @@ def prune(search: Search) -> None:
             max(best, score_of(hypothesis)),
             max(best_safe, hypothesis.total + hypothesis.safe_fusion),
         )
-    cutoff, ties, count = -min(search.pruning.beam_threshold, _LARGEST), beam.count, 0
+    cutoff, ties, count = -min(beam_threshold(search), _LARGEST), beam.count, 0
     if beam.count > width:
         for index in range(beam.count):
             standing = beam.standings[count] = _standing(beam.hypotheses[index], best, best_safe)

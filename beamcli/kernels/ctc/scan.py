@@ -82,8 +82,8 @@ def summarise_row(frames: Frames, row: int, shortlist: Shortlist, summary: Recor
 
 
 @kernel
-def _list_tokens(scores: np.ndarray, best: float, shortlist: Shortlist) -> None:
-    bests, floor = lanes.filled(scores, best), lanes.filled(scores, -min(shortlist.reach, _FURTHEST_REACH))
+def _list_tokens(scores: np.ndarray, best: float, shortlist: Shortlist, reach: float) -> None:
+    bests, floor = lanes.filled(scores, best), lanes.filled(scores, -min(reach, _FURTHEST_REACH))
     tokens, limit, count = shortlist.tokens, shortlist.limit, 0
     for start in range(0, len(scores), LANES):
         hits = lanes.at_least(lanes.minus(lanes.load(scores, start), bests), floor)
@@ -95,21 +95,32 @@ def _list_tokens(scores: np.ndarray, best: float, shortlist: Shortlist) -> None:
                 floor = lanes.filled(scores, tokens[0].key)
     heap.sort_best_first(tokens, count)
     shortlist.count = count
-    if shortlist.lifeline != NONE:
-        last, key = tokens[count - 1], np.float64(scores[shortlist.lifeline]) - best
-        if key > -_FURTHEST_REACH and heap.is_worse(key, shortlist.lifeline, last.key, last.item):
-            last.key, last.item = key, shortlist.lifeline
+
+
+@routine
+def _keep_column(frames: Frames, row: int, best: float, shortlist: Shortlist) -> None:
+    key = score_at(frames, row, shortlist.kept_column) - best
+    for rank in range(shortlist.count):
+        if shortlist.tokens[rank].item == shortlist.kept_column:
+            return
+    if key > -_FURTHEST_REACH:
+        shortlist.count = min(shortlist.count + 1, shortlist.limit)
+        last = shortlist.tokens[shortlist.count - 1]
+        last.key, last.item = key, shortlist.kept_column
 
 
 @kernel
-def list_tokens(frames: Frames, row: int, summary: Record, shortlist: Shortlist) -> None:
+def list_tokens(frames: Frames, row: int, summary: Record, shortlist: Shortlist, reach: float) -> None:
+    """`reach` is the shortlist's own, for which the summary was made, or more."""
     address = _row_address(frames, row)
-    if summary.sole_token != NONE:
+    if summary.sole_token != NONE and reach == shortlist.reach:
         shortlist.count, shortlist.tokens[0].item, shortlist.tokens[0].key = 1, summary.sole_token, 0.0
     elif frames.item_size == 8:
-        _list_tokens(span_at(address, frames.columns, np.float64), summary.best, shortlist)
+        _list_tokens(span_at(address, frames.columns, np.float64), summary.best, shortlist, reach)
     else:
-        _list_tokens(_widened(frames, address, shortlist), summary.best, shortlist)
+        _list_tokens(_widened(frames, address, shortlist), summary.best, shortlist, reach)
+    if shortlist.kept_column != NONE:
+        _keep_column(frames, row, summary.best, shortlist)
 
 
 @kernel

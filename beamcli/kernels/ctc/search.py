@@ -5,11 +5,13 @@ import math
 from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import DRAW, FEED, JOIN, OPEN, Search
 from beamcli.core.layouts.status import BAD_ROW, DONE, GROW_BEAM, GROW_HISTORY
+from beamcli.core.layouts.structs import Record
 from beamcli.kernels.ctc import prefix
 from beamcli.kernels.ctc.beam import best_index
 from beamcli.kernels.ctc.history import common_ancestor, reclaim, weigh_rivals
 from beamcli.kernels.ctc.lattice import clear, draw, make_room, set_terms, write_walk
 from beamcli.kernels.ctc.scan import list_tokens, summarise_row
+from beamcli.kernels.scorers import scorer
 from beamcli.kernels.support.jit import kernel, routine
 
 
@@ -30,9 +32,25 @@ def _make_room(search: Search, tokens: int) -> int:
     return DONE
 
 
+@routine
+def _needs_detour(search: Search) -> bool:
+    """Whether the frame's best token leads the best hypothesis towards a cost."""
+    beam, token = search.beam, search.shortlist.tokens[0].item
+    if not beam.count:
+        return False
+    leader = beam.hypotheses[best_index(beam)]
+    stays = token == search.blank or (token == leader.token and leader.nonblank > leader.blank)
+    return scorer.nears_cost(search.scorer, beam.states[leader.slot], NONE if stays else token)
+
+
+@routine
+def _list_detours(search: Search, summary: Record) -> None:
+    list_tokens(search.frames, search.row, summary, search.shortlist, search.pruning.detour_reach)
+
+
 @kernel
 def _feed(search: Search) -> int:
-    frames, shortlist = search.frames, search.shortlist
+    frames, shortlist, beam = search.frames, search.shortlist, search.beam
     while search.row < frames.rows:
         block = min(len(shortlist.summaries), frames.rows - search.row)
         for index in range(block):
@@ -42,8 +60,11 @@ def _feed(search: Search) -> int:
             if math.isnan(summary.mass):
                 return BAD_ROW
             # A run of one certain token moves no mass after its first frame.
-            if summary.sole_token == NONE or summary.sole_token != search.beam.sole_token:
-                list_tokens(frames, search.row, summary, shortlist)
+            if summary.sole_token == NONE or summary.sole_token != beam.sole_token or beam.is_detouring:
+                list_tokens(frames, search.row, summary, shortlist, shortlist.reach)
+                beam.is_detouring = search.pruning.detour_reach > 0 and _needs_detour(search)
+                if beam.is_detouring:
+                    _list_detours(search, summary)
                 status = _make_room(search, shortlist.count)
                 if status != DONE:
                     return status

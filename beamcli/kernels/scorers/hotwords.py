@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamcli.core.layouts.hotwords import ENDS_HOTWORD, HAS_REWARD, Hotwords
+from beamcli.core.layouts.hotwords import ENDS_HOTWORD, HAS_REWARD, INSIDE_SUPPRESSED, Hotwords
 from beamcli.core.layouts.pieces import NONE, ROOT, SPACE
 from beamcli.core.layouts.structs import Record
 from beamcli.kernels.support.jit import kernel, routine
@@ -70,6 +70,14 @@ def advance(hotwords: Hotwords, state: Record, place: Record, piece: int) -> boo
     state.bias += reward
     prefetch(hotwords.nodes, hotwords.nodes[place.node].children)
     return flags & ENDS_HOTWORD != 0
+
+
+@kernel
+def nears_penalty(hotwords: Hotwords, place: Record, token: int) -> bool:
+    """Whether the token, or with NONE the text so far, spells part of a suppressed phrase."""
+    if token == NONE or not is_active(hotwords):
+        return flags_of(hotwords, place) & INSIDE_SUPPRESSED != 0
+    return _walk(hotwords, place, token)[3] & INSIDE_SUPPRESSED != 0
 
 
 @routine

@@ -1,6 +1,12 @@
 """Builds the Aho-Corasick automaton of some weighted phrases, quickly enough to do so for each utterance."""
 
-from beamcli.core.layouts.hotwords import ENDS_HOTWORD, HAS_REWARD, INSIDE_HOTWORD, HotwordBuilding
+from beamcli.core.layouts.hotwords import (
+    ENDS_HOTWORD,
+    HAS_REWARD,
+    INSIDE_HOTWORD,
+    INSIDE_SUPPRESSED,
+    HotwordBuilding,
+)
 from beamcli.core.layouts.pieces import ROOT, SPACE
 from beamcli.core.layouts.status import DONE
 from beamcli.kernels.scorers.hotwords import next_node
@@ -38,7 +44,9 @@ def _draft_phrase(job: HotwordBuilding, start: int, end: int, weight: float, is_
     for index in range(start, end):
         node = _draft_child(job, node, job.phrases[index])
         draft = job.drafts[node]
-        draft.flags |= INSIDE_HOTWORD * is_favoured
+        draft.flags |= INSIDE_HOTWORD * is_favoured | INSIDE_SUPPRESSED * (
+            weight < 0 and index >= first_letter
+        )
         if index + 1 < end:
             draft.credit = max(draft.credit, weight / (end - start) * (index + 1 - first_letter))
         else:

@@ -153,6 +153,16 @@ def may_keep_to_constraints(scorer: Scorer, state: Record, token: int) -> bool:
 
 
 @kernel
+def nears_cost(scorer: Scorer, state: Record, token: int) -> bool:
+    """Whether this token, or with NONE staying put, calls for a search for a way round a cost."""
+    if pronunciations.is_active(scorer.pronunciations):  # its words are not known until they end
+        return True
+    if token != NONE and not may_keep_to_constraints(scorer, state, token):
+        return True
+    return hotwords.nears_penalty(scorer.hotwords, state.hotwords, token)
+
+
+@kernel
 def rescue(scorer: Scorer, state: Record, token: int) -> float:
     """How many nats below the token threshold this token, or with NONE staying put, is still worth."""
     if (scorer.detour > 0 or scorer.mismatch_cost > 0) and not state.left:
