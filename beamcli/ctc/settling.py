@@ -11,7 +11,7 @@ from beamcli.core.layouts.search import STEP, Output
 from beamcli.core.results import Hypothesis, Partial, Word
 from beamcli.ctc.align.timing import fitted_spans, read_lattice, words_in
 from beamcli.scorers.assembly import TextScorer
-from beamcli.scorers.rewriting import edited, edits_of, rewritten
+from beamcli.scorers.rewriting import edited, edits_of, letter_count, rewritten
 
 _EDGE = np.array([(NONE, NONE, 0)], STEP).tobytes()  # the step at either end of a hypothesis
 
@@ -99,9 +99,9 @@ class _WordTimer:
         spans = fitted_spans(frames, scorers.vocabulary, [tokens])
         evidence = read_lattice(spans, steps if scorers.settings.decoder == "prefix" else None, scorers)
         words = words_in(spans, scorers, self._first_frame, *evidence)
-        stop, letters = self._given, len(settled.replace(" ", "").replace("\0", ""))
+        stop, letters = self._given, letter_count(settled)
         while letters > 0 and stop < len(words):
-            stop, letters = stop + 1, letters - len(words[stop].word.replace(" ", ""))
+            stop, letters = stop + 1, letters - letter_count(words[stop].word)
         new, self._given = words[self._given : stop], stop
         if stop:
             self._forget_before_last(words[:stop], tokens, spans, frames)

@@ -1,6 +1,9 @@
 """Writes every search's final text: headwords, hotwords in their main form, and marks for unknown words."""
 
+import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,7 +49,7 @@ def rewritten_list(hypotheses: Iterable[Hypothesis], phrases: "Phrases | None") 
 def rewritten(hypothesis: Hypothesis, phrases: "Phrases | None") -> Hypothesis:
     """With its text and words edited, and its hotwords listed."""
     if edits := edits_of(hypothesis.text, phrases):
-        words = hypothesis.words and _edited_words(hypothesis.words, edits)
+        words = hypothesis.words and _edited_words(hypothesis.words, hypothesis.text, edits)
         hypothesis = hypothesis._replace(text=edited(hypothesis.text, edits), words=words)
     if phrases is None:
         return hypothesis
@@ -99,10 +102,18 @@ def _leading_marks(word: str) -> str:
     return word[: next((index for index, letter in enumerate(word) if not is_punctuation(letter)), 0)]
 
 
-def _edited_words(timed: Sequence[Word], edits: "list[Edit]") -> tuple[Word, ...]:
+def letter_count(text: str) -> int:
+    """The same for a text as for its timed words, however either is divided, composed or marked."""
+    return len(unicodedata.normalize("NFD", text)) - text.count(" ") - text.count(_MISMATCH)
+
+
+def _edited_words(timed: Sequence[Word], text: str, edits: "list[Edit]") -> tuple[Word, ...]:
     words = list(timed)
-    for start, end, replacement in reversed(edits):
-        # The mark for a text that ended too soon was never spoken, and has no time.
+    places = list(accumulate((letter_count(word[0]) for word in find_words(text)), initial=0))
+    starts = list(accumulate((letter_count(word.word) for word in timed[:-1]), initial=0))
+    for first, stop, replacement in reversed(edits):
+        start, end = bisect_left(starts, places[first]), bisect_left(starts, places[stop])
+        # A mark that stands alone was never spoken, and has no time.
         if covered := words[start:end]:
             tokens = tuple(token for word in covered for token in word.tokens)
             confidence = min(word.confidence for word in covered)

@@ -120,6 +120,13 @@ def test_words_outside_a_pronouncing_lexicon_settle_with_their_times():
         assert [word.word for word in words] == result.text.split()
 
 
+def test_a_respelling_keeps_its_own_times_after_a_headword_of_several_characters():
+    decoder = Decoder(vocab=LETTERS, lexicon=["你好 a", "B b"], hotwords=["X | B"], timestamps=True)
+    result, _, words, _ = streamed(decoder, spoken(LETTERS, [*"a|b|a|b|"])[:, None])
+    assert [word[:2] for word in words] == [("你好", 0), ("X", 2), ("你好", 4), ("X", 6)]
+    assert words == result.nbest[0].words
+
+
 def test_a_segment_is_its_frames_decoded_alone():
     matrix = spoken(LETTERS, [*PAUSE * 3, "a", {"a": 0, "b": -1}, "|", *PAUSE * 5, "b", "<blank>", "a"])
     decoder = Decoder(vocab=LETTERS, nbest=2, timestamps=True, frame_seconds=0.125)
