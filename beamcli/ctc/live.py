@@ -11,10 +11,6 @@ from beamcli.ctc.searcher import Searcher
 from beamcli.ctc.settling import Settler
 
 
-def _failure() -> UsageError:
-    return UsageError("this stream failed within an earlier chunk; start another with Decoder.stream()")
-
-
 class LiveSearch:
     def __init__(self, searcher: Searcher, first_frame: int = 0) -> None:
         self._searcher, settings = searcher, searcher.settings
@@ -28,22 +24,23 @@ class LiveSearch:
         self._chunks: list[np.ndarray] | None = [] if reads_frames or searcher.may_search_again else None
         self._holds_back = bool(settings.length_penalty)  # whether the end may overturn the whole beam
         self._has_switched = False
-        self._has_failed = False  # whether an error left the beam part of the way through a chunk
+        self._is_usable = True  # not once an error has stopped it part of the way through a step
 
     def switch(self, searcher: Searcher) -> None:
         """Goes on with other hotwords or another context."""
         if searcher is self._searcher:
             return
+        self._check_usable()
         self._workspace.switch(searcher.scorers, searcher.plan)
         self._settler.use(searcher.scorers)
         self._searcher, self._has_switched = searcher, True
 
     def feed(self, matrix: np.ndarray) -> Partial:
-        searcher = self._searcher
-        if self._has_failed:
-            raise _failure()
-        is_searched, self._has_failed = searcher.settings.decoder != "exhaustive", True
-        is_taken, self._has_failed = is_searched and self._workspace.feed(matrix), False
+        self._check_usable()
+        searcher, self._is_usable = self._searcher, False
+        is_searched = searcher.settings.decoder != "exhaustive"
+        is_taken = is_searched and self._workspace.feed(matrix)
+        self._is_usable = True
         if not is_taken:
             likeliest_tokens(matrix, self._next_frame)  # names any bad row
         self._next_frame += len(matrix)
@@ -60,14 +57,14 @@ class LiveSearch:
 
     def finish(self) -> tuple[Result, Partial]:
         """The result, and the part of it that had not settled."""
-        if self._has_failed:
-            raise _failure()
+        self._check_usable()
+        self._is_usable = False
         result, spelled = self._result()
         settler, given = self._settler, "".join(self._settler.written)
         words = result.nbest[0].words or () if self._searcher.settings.timestamps and result.nbest else ()
-        if result.text.startswith(given):
+        if result.text.startswith(given) and not (given and self._has_switched):
             return result, Partial(result.text[len(given) :], "", words[len(settler.words) :])
-        # Earlier hotwords wrote the settled text, or the search for a match has overturned it.
+        # Other hotwords wrote the settled text, or the search for a match has overturned it.
         count = len(find_words("".join(settler.spelled)))
         ends = [0] + [word.end() for word in find_words(spelled)[:count]]
         later = tuple(word for word in words if word.start >= settler.words[-1].end)
@@ -78,6 +75,12 @@ class LiveSearch:
             result = Result.of((best, *(other for other in others if other.text != best.text)))
         return result, rest
 
+    def _check_usable(self) -> None:
+        if not self._is_usable:
+            raise UsageError(
+                "this stream failed within an earlier chunk; start another with Decoder.stream()"
+            )
+
     def _result(self) -> tuple[Result, str]:
         """With the best text as its tokens spell it."""
         searcher, workspace = self._searcher, self._workspace
@@ -85,7 +88,6 @@ class LiveSearch:
         matrix = np.concatenate(self._chunks) if self._chunks else no_frames
         count = workspace.end_stream()
         entries = Listing.of(workspace.written()), 0, count
-        del self._workspace
         searcher.give_back(workspace)
         if self._decodes_at_end:
             (outcome,) = searcher.decode_whole([matrix], [self._first_frame])

@@ -4,6 +4,8 @@ import json
 import numpy as np
 import pytest
 
+from beamcli.jobs.alignment import align_files
+from beamcli.jobs.streaming import stream_file
 from tests.cli.running import beamcli
 from tests.jobs.spoken import spoken, write_folder
 
@@ -113,3 +115,12 @@ def test_a_stream_never_writes_over_its_input_or_in_a_format_that_it_lacks(tmp_p
     source = write_folder(tmp_path, {"a.npy": "AB"}) / "a.npy"
     for output in source, tmp_path / "vocab.json", tmp_path / "a.ctm":
         assert beamcli("stream", source, "-o", output).status == 2
+
+
+def test_python_streams_and_aligns_files_as_the_commands_do(sample, tmp_path):
+    source, refs = sample / "eval.npz", sample / "refs.txt"
+    assert stream_file(source, tmp_path / "a.jsonl").done == len(np.load(source))
+    assert (tmp_path / "a.jsonl").read_text() == beamcli("stream", source).out
+    with pytest.warns(UserWarning, match="no input for 1 of the transcripts"):
+        assert not align_files(source, refs, tmp_path / "b.jsonl").failed
+    assert (tmp_path / "b.jsonl").read_text() == beamcli("align", source, "--refs", refs).out
