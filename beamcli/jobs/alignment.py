@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from beamcli.core.characters import with_writable_marks
+from beamcli.core.characters import Alphabet
 from beamcli.core.errors import BeamError, InputError
 from beamcli.core.parallel import map_in_order
 from beamcli.core.results import Result
@@ -20,6 +20,7 @@ from beamcli.jobs.job import Job
 from beamcli.jobs.output import Observer, Tally, require_seconds, write_outcomes
 from beamcli.jobs.utterances import Shard, Utterance
 from beamcli.jobs.workers import Outcome
+from beamcli.lm.pieces import joined_pieces
 
 
 def align_files(
@@ -44,8 +45,8 @@ def align_files(
     whole.shard = Shard()  # bare lines pair with the whole job's inputs
     texts = _transcripts(refs, whole.ids())
     if skip_punctuation:
-        alphabet = set(b"".join(job.decoder.vocabulary.pieces).decode(errors="ignore"))
-        texts = {id: with_writable_marks(text, alphabet) for id, text in texts.items()}
+        alphabet = Alphabet(joined_pieces(job.decoder.vocabulary.pieces))
+        texts = {id: alphabet.write(text) for id, text in texts.items()}
     outcomes = map_in_order(partial(_align, job.decoder, texts), job.utterances(), min(job.threads, len(job)))
     sources = chain(job.sources, refs.rglob("*") if refs.is_dir() else [refs])
     return write_outcomes(outcomes, output, name, sources, job.total, observer=observer or Observer())

@@ -197,7 +197,7 @@ def test_text_is_put_in_the_vocabularys_form(pieces, text, expected):
     ("text", "reason"),
     [
         ("bad ca9e", "cannot spell '9' in 'CA9E'"),
-        ("a café b", "cannot spell 'É' in 'CAFÉ'"),
+        ("a caж b", "cannot spell 'Ж' in 'CAЖ'"),
         ("a \udc80", "cannot spell"),
         ("abba", "needs at least 5 frames, and the matrix has 4"),
     ],

@@ -16,7 +16,7 @@ from beamcli.core.layouts.align import SPAN, Alignment
 from beamcli.core.layouts.status import BAD_ROW
 from beamcli.core.layouts.structs import address_of
 from beamcli.core.vocabulary import Vocabulary
-from beamcli.ctc.align.text import speller_of
+from beamcli.ctc.align.text import encoder_of
 from beamcli.ctc.frames import bad_row_error, new_shortlist
 from beamcli.runtime.loader import run
 
@@ -37,9 +37,9 @@ class _Workspace(threading.local):
 
     def use(self, vocabulary: Vocabulary) -> None:
         if vocabulary is not self.vocabulary:
-            self.speller, self.vocabulary = speller_of(vocabulary), vocabulary
-            self.job.pieces, self.job.silent = self.speller.trie, self.speller.silent
-            self.job.same_piece, self.job.blank = self.speller.same_piece, vocabulary.blank
+            self.encoder, self.vocabulary = encoder_of(vocabulary), vocabulary
+            self.job.pieces, self.job.silent = self.encoder.trie, self.encoder.silent
+            self.job.same_piece, self.job.blank = self.encoder.same_piece, vocabulary.blank
             self.job.shortlist = new_shortlist(len(vocabulary.pieces), reach=0, limit=1)
 
     def reserve(self, **sizes: int) -> None:
@@ -48,17 +48,17 @@ class _Workspace(threading.local):
                 setattr(self.job, name, np.empty(2 * size, buffer.dtype))
 
     def tokenise(self, text: str) -> None:
-        job, transcript = self.job, self.speller.transcript(text)
-        encoded = self.speller.encode(transcript)
+        job, transcript = self.job, self.encoder.transcript(text)
+        encoded = self.encoder.encode(transcript)
         job.text_length = size = len(encoded)
         job.tokens_length = 0
         # A walk branches only where a letter has several encodings, or at a delimiter.
-        self.reserve(text=size, nodes=size + 2, walks=size + self.speller.longest_piece + 2)
+        self.reserve(text=size, nodes=size + 2, walks=size + self.encoder.longest_piece + 2)
         job.text.data[:size] = encoded
         while (status := run("align.graph.tokenise", job)) == layout.NEEDS_STATES:
             self.reserve(states=job.detail)
         if status == layout.UNSPELLABLE:
-            letter, word = self.speller.locate(transcript, job.detail)
+            letter, word = self.encoder.locate(transcript, job.detail)
             advice = "write the transcript as the model would"
             if is_punctuation(letter[0]):
                 advice = "remove it, as `align --skip-punctuation` does"
@@ -76,8 +76,8 @@ class _Workspace(threading.local):
 
     def align(self, matrix: np.ndarray, summing: bool) -> None:
         job, (frames, columns) = self.job, matrix.shape
-        if frames and columns != self.speller.columns:
-            raise InputError(f"the matrix has {columns} columns, and the vocabulary {self.speller.columns}")
+        if frames and columns != self.encoder.columns:
+            raise InputError(f"the matrix has {columns} columns, and the vocabulary {self.encoder.columns}")
         job.summing, job.frames.data, job.frames.item_size = summing, address_of(matrix), matrix.itemsize
         job.frames.rows, job.frames.columns = frames, columns
         job.exact_frames, job.max_cells = EXACT_FRAMES, max(MAX_CELLS, MAX_CELLS_PER_FRAME * frames)
@@ -107,7 +107,7 @@ _workspace = _Workspace()
 def as_transcript(vocabulary: Vocabulary, text: str) -> str:
     """The text that gets aligned: in the vocabulary's case, with single spaces and composed accents."""
     _workspace.use(vocabulary)
-    return _workspace.speller.transcript(text)
+    return _workspace.encoder.transcript(text)
 
 
 def log_probability(matrix: np.ndarray, vocabulary: Vocabulary, text: str) -> float:

@@ -2,22 +2,23 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import accumulate, permutations
 
 import numpy as np
 
-from beamcli.core.characters import unspaced_pattern
+from beamcli.core.characters import Alphabet, compose, decompose, is_punctuation, unspaced_pattern
 from beamcli.core.layouts.align import CLOSE, OPEN, OR
 from beamcli.core.layouts.pieces import NONE, ROOT, Spelling
 from beamcli.core.vocabulary import Vocabulary
+from beamcli.lm.pieces import joined
 from beamcli.lm.trie import TrieBuilder
 
 _MOST_MARKS_REORDERED = 4
 
 
-class Speller:
+class TranscriptEncoder:
     """What alignment needs to know of one vocabulary."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
@@ -27,52 +28,40 @@ class Speller:
         self.columns, self.longest_piece = len(pieces), max(map(len, pieces))
         others = [token for token, text in enumerate(texts) if not text and token != vocabulary.blank]
         self.silent = np.array([vocabulary.blank, *others], np.int32)
-        self.alphabet = frozenset(unicodedata.normalize("NFD", "".join(texts)))
-        self._has_fragments = any("\udc80" <= character <= "\udcff" for character in self.alphabet)
-        # ß and the like have no one-letter capital, and so appear in upper-case vocabularies too.
-        cases = {
-            letter.isupper()
-            for letter in self.alphabet
-            if letter.swapcase().swapcase() == letter != letter.swapcase()
-        }
-        self._recase: Callable[[str], str] | None = None
-        if len(cases) == 1:
-            self._recase = str.upper if True in cases else str.lower
+        self.alphabet = Alphabet(joined(texts))
 
     def transcript(self, text: str) -> str:
-        """The text as this vocabulary would write it: in its case, with its spaces and composed accents."""
+        """The text as this vocabulary would write it. Punctuation that it lacks stays, and is an error."""
+        alphabet = self.alphabet
+        text = compose(alphabet.recase(text))
         if text.isascii() and text.isprintable():
-            return " ".join((self._recase(text) if self._recase else text).split())
-        text = unicodedata.normalize("NFD", text)
-        if self._recase is str.lower and "ς" in self.alphabet:
-            text = text.lower()  # as a whole, since a capital sigma's small form depends on its place
-        text = text.translate(
-            {ord(missing): self._stand_in(missing) for missing in set(text) - self.alphabet}
-        )
+            return " ".join(text.split())
+        text = text.translate({ord(each): self._stand_in(each) for each in set(text) - alphabet.characters})
         text = " ".join(filter(None, text.split(" ")))
-        if " " not in self.alphabet:
+        if " " not in alphabet.characters:
             unspaced = unspaced_pattern().pattern
             text = re.sub(f"(?<={unspaced}) | (?={unspaced})", "", text)
-        return unicodedata.normalize("NFC", text)
+        return text
 
     def _stand_in(self, character: str) -> str:
-        if character.isspace() and (character.isascii() or not self._has_fragments):
+        if character.isspace() and (character.isascii() or character not in self.alphabet):
             return " "
-        if character == "’" and not self._has_fragments and "'" in self.alphabet:
-            return "'"
-        return self._recase(character) if self._recase else character
+        nearest = self.alphabet.nearest(character)
+        return character if is_punctuation(character) and nearest != "'" else nearest
 
     def encode(self, transcript: str) -> bytes:
         """The kernel's form of a transcript."""
         if transcript.isascii():
             return transcript.encode() + b" " if transcript else b""
-        return b"".join([_encodings(letter, self._has_fragments) for letter in _letters(transcript)]) + b" "
+        return (
+            b"".join([_encodings(letter, self.alphabet.has_bytes) for letter in _letters(transcript)]) + b" "
+        )
 
     def locate(self, transcript: str, position: int) -> tuple[str, str]:
         """The character at a position of the encoded transcript, and the word that it is in."""
         index = 0
         for letter in _letters(transcript):
-            position -= len(_encodings(letter, self._has_fragments))
+            position -= len(_encodings(letter, self.alphabet.has_bytes))
             if position < 0:
                 break
             index += len(letter)
@@ -85,13 +74,13 @@ class Speller:
 
 
 @lru_cache(maxsize=8)
-def speller_of(vocabulary: Vocabulary) -> Speller:
-    return Speller(vocabulary)
+def encoder_of(vocabulary: Vocabulary) -> TranscriptEncoder:
+    return TranscriptEncoder(vocabulary)
 
 
 def _decomposed(piece: bytes) -> bytes:
     try:
-        return unicodedata.normalize("NFD", piece.decode()).encode()
+        return decompose(piece.decode()).encode()
     except UnicodeDecodeError:
         return piece if max(piece) < 0xF5 else b""  # part of a character, or of none
 
@@ -122,14 +111,10 @@ def _letters(text: str) -> Iterator[str]:
 @lru_cache(maxsize=20_000)
 def _encodings(letter: str, composed_too: bool) -> bytes:
     """Every way to write the letter. Whole pieces are decomposed, but byte tokens can spell either form."""
-    parts = unicodedata.normalize("NFD", letter)
+    parts = decompose(letter)
     orders = map("".join, permutations(parts)) if len(parts) <= 1 + _MOST_MARKS_REORDERED else [parts]
-    forms = {order for order in orders if unicodedata.normalize("NFD", order) == parts}
+    forms = {order for order in orders if decompose(order) == parts}
     if composed_too:
-        forms |= {
-            unicodedata.normalize("NFC", form[:end]) + form[end:]
-            for form in forms
-            for end in range(len(parts) + 1)
-        }
+        forms |= {compose(form[:end]) + form[end:] for form in forms for end in range(len(parts) + 1)}
     encoded = sorted(form.encode(errors="surrogatepass") for form in forms)
     return encoded[0] if len(encoded) == 1 else bytes([OPEN]) + bytes([OR]).join(encoded) + bytes([CLOSE])

@@ -1,0 +1,69 @@
+"""`force` gives only an allowed text."""
+
+import re
+
+import numpy as np
+import pytest
+
+from beamcli import Decoder, InputError
+
+CODES = ["K73", "M55"]
+UNSPACED = ["<blank>", *"357.,KM"]
+SPACED = [*UNSPACED, "|"]
+
+
+def spoken(labels, text):
+    columns = [column for letter in text for column in (labels.index(letter.replace(" ", "|")), 0)]
+    return 6 * np.eye(len(labels), dtype=np.float32)[columns] - 20
+
+
+@pytest.mark.parametrize(
+    ("labels", "constraint", "allowed"),
+    [
+        (UNSPACED, "grammar", "K73|M55"),
+        (UNSPACED, "lexicon", "(K73|M55)( (K73|M55))*"),
+        (SPACED, "grammar", "[., ]*(K73|M55)[., ]*"),
+        (SPACED, "lexicon", "[., ]*(K73|M55)([.,]* [., ]*(K73|M55))*[., ]*"),
+    ],
+)
+def test_a_mark_is_never_inside_an_entry_or_the_whole_text(labels, constraint, allowed):
+    decoder, rng = Decoder(vocab=labels, on_mismatch="force", **{constraint: CODES}), np.random.default_rng(0)
+    texts = ["K7.3", "K73.M55", ".....", "K,7,3", "K7"]
+    texts += ["".join(rng.choice(labels[1:], 8)) for _ in range(50)]
+    for text in texts:
+        assert re.fullmatch(allowed, decoder.decode(spoken(labels, text)).text), text
+    assert decoder.decode(spoken(labels, ".")).nbest == ()
+
+
+@pytest.mark.parametrize("constraint", [{"grammar": ["K73 M55"]}, {"lexicon": CODES}])
+def test_marks_beside_words_are_passed_over(constraint):
+    decoder = Decoder(vocab=SPACED, **constraint)
+    best = decoder.decode(spoken(SPACED, ",K73, . M55.")).nbest[0]
+    assert (best.text, best.bias, best.mismatch) == (",K73, . M55.", 0, False)
+    assert decoder.score(spoken(SPACED, "K7.3 M55"), "K7.3 M55").mismatch
+
+
+def test_a_grammar_that_allows_silence_does_not_allow_a_lone_mark():
+    decoder = Decoder(vocab=SPACED, grammar="public <code> = [K73];", on_mismatch="force")
+    assert decoder.decode(spoken(SPACED, ".")).text == ""
+
+
+JSGF = "#JSGF V1.0;\ngrammar codes;\npublic <code> = (K | M) (3 | 5 | 7)+;\n"
+
+
+@pytest.mark.parametrize("grammar", [JSGF, JSGF.splitlines(), JSGF.splitlines(True), JSGF.splitlines()[-1]])
+def test_jsgf_as_text_or_lines_and_for_a_model_without_spaces(grammar):
+    decoder = Decoder(vocab=UNSPACED, grammar=grammar, on_mismatch="force")
+    assert decoder.decode(spoken(UNSPACED, "K7.35")).text == "K735"
+
+
+def test_lines_of_another_format_are_refused():
+    with pytest.raises(InputError, match="Sphinx FSG"):
+        Decoder(vocab=SPACED, grammar=["FSG_BEGIN codes", "TRANSITION 0 1 1.0 K73", "FSG_END"])
+
+
+def test_a_lexicon_of_single_tokens_allows_any_text():
+    labels = ["<ctc>", "<space>", *"KM"]
+    decoder = Decoder(vocab=labels, lexicon=[f"{label} {label}" for label in labels])
+    best = decoder.decode(np.eye(4)[[2, 3, 1, 3, 2]]).nbest[0]
+    assert (best.text, best.bias, best.mismatch) == ("KM MK", 0, False)
