@@ -15,6 +15,7 @@ CONTEXT_WEIGHT = 0.75  # stands in for alpha where there is no language model
 SMALLEST_CONTEXT_BONUS, LARGEST_CONTEXT_BONUS = 0.35, 7.0
 # Where no model knows a word's log-probability: lengths in bytes, and what is usual for them
 UNIGRAM_BY_LENGTH = ((1, 3, 6, 10), (-4.0, -6.5, -9.5, -12.0))
+RARE_PAIR = 1e-4  # the probability of two given characters in a script without spaces, at least
 
 BEAM_WIDTH = 32
 TOKEN_THRESHOLD = 5.0

@@ -149,7 +149,7 @@ class Decoder:
 
         return trace(self.reader.prepare(matrix), self._searcher())
 
-    def replace(self, config: str | os.PathLike[str] | None = None, **changes: Any) -> "Decoder":
+    def replace(self, config: Any = None, **changes: Any) -> "Decoder":
         """A decoder with some settings changed, which shares all that they do not touch.
 
         The settings in a `config` file are changes too. A list or file that is given again is read again.

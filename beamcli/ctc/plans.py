@@ -62,7 +62,7 @@ class Plan(NamedTuple):
 
 
 def plan_for(settings: Settings, widening: Widening) -> Plan:
-    """The one place that decides how widely to search. A limit that was given is kept."""
+    """The one place that decides how widely to search."""
     if settings.decoder in ("greedy", "beam"):
         return Plan(width=1, token_threshold=0, reach=0, max_tokens=1, recombine=LONGEST_UNMERGED_RUN)
     nbest = max(2 * settings.nbest, _LENGTH_PENALTY_POOL) if settings.length_penalty else settings.nbest
@@ -91,7 +91,7 @@ def plan_for(settings: Settings, widening: Widening) -> Plan:
         lift=lift,
         beam_threshold=_or(settings.beam_threshold, defaults.BEAM_THRESHOLD + extra_beam + for_list),
         detour_reach=token_threshold + detour if detour else 0.0,
-        detour_threshold=_or(settings.beam_threshold, widening.detour + defaults.DETOUR_MARGIN + for_list),
+        detour_threshold=widening.detour + defaults.DETOUR_MARGIN + for_list if detour else 0.0,
         max_tokens=max(settings.max_tokens or defaults.MAX_TOKENS, widening.forces * _FIRST_FORCED_TOKENS),
         recombine=LONGEST_UNMERGED_RUN,
         nbest=nbest,

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # Markup and code set words apart as spaces do. Apostrophes and hyphens are left to the vocabulary's rule.
 _SEPARATORS = str.maketrans(dict.fromkeys(set(string.punctuation + "\0") - set("'-"), " "))
+_IMPOSSIBLE = -100.0  # a model that gives a word less than this might as well lack it
 
 
 def read_context(source: Any) -> str:
@@ -78,34 +79,38 @@ class ContextSource(Source):
 
     def _bonuses(self, scorers: "TextScorer") -> tuple[list[str], np.ndarray]:
         """Each word earns what it would gain if the context's own unigram model were mixed in."""
-        spelled = scorers.alphabet.spell(self._text.translate(_SEPARATORS))
-        counts = _count_words(spelled)
-        words = list(counts)
-        shares = np.fromiter(counts.values(), float, len(words)) / (counts.total() + defaults.CONTEXT_PADDING)
+        units = _units(scorers.alphabet.spell(self._text.translate(_SEPARATORS)))
+        counts, total = Counter(units), len(units) + defaults.CONTEXT_PADDING
+        pairs = _pairs(units) if is_unspaced(self._text) else {}
+        words = [word for word in counts if not is_unspaced(word)] if pairs else list(counts)
+        expected = np.exp(_expected(words, scorers))
+        if pairs:
+            # Two common letters meet often by chance.
+            by_chance = [counts[first] * counts[second] / total**2 for first, second in pairs]
+            expected = np.append(expected, np.maximum(by_chance, defaults.RARE_PAIR))
+        shares = np.array([*map(counts.__getitem__, words), *pairs.values()]) / total
         weight = defaults.CONTEXT_WEIGHT if scorers.model is None else scorers.alpha
-        ratios = shares * np.exp(-_expected(words, scorers))
-        bonuses = weight * np.log1p(defaults.CONTEXT_SHARE * (ratios - 1))
+        bonuses = weight * np.log1p(defaults.CONTEXT_SHARE * (shares / expected - 1))
         bonuses[bonuses < defaults.SMALLEST_CONTEXT_BONUS] = 0
-        return words, np.minimum(bonuses, defaults.LARGEST_CONTEXT_BONUS)
+        return words + list(map("".join, pairs)), np.minimum(bonuses, defaults.LARGEST_CONTEXT_BONUS)
 
 
-def _count_words(spelled: str) -> Counter[str]:
-    """In a script without spaces, each pair of neighbouring characters stands for a word."""
+def _units(spelled: str) -> list[str]:
+    """Words, or characters in a script without spaces."""
     # An apostrophe at the edge of a word is nearly always a quotation mark.
     text = " ".join(["", *without_marks(spelled, keep="'").split(), ""]).replace(" '", " ").replace("' ", " ")
-    if not is_unspaced(text):
-        return Counter(text.split())
-    units = [word[0] for word in find_words(text)]
-    pairs = [
-        first + second for first, second in pairwise(units) if is_unspaced(first) and is_unspaced(second)
-    ]
-    return Counter(pairs + [unit for unit in units if not is_unspaced(unit)])
+    return [word[0] for word in find_words(text)] if is_unspaced(text) else text.split()
+
+
+def _pairs(units: list[str]) -> Counter[tuple[str, str]]:
+    """In a script without spaces, each two neighbouring characters stand for a word."""
+    return Counter(pair for pair in pairwise(units) if all(map(is_unspaced, pair)))
 
 
 def _expected(words: list[str], scorers: "TextScorer") -> np.ndarray:
     """Each word's log-probability: a word model's unigram, or else what is usual for its length in bytes."""
     text, listed = scorers.lm_text, joined(words)
-    if text is None or text.unit != "word" or is_unspaced(listed):
+    if text is None or text.unit != "word":
         lengths = np.diff(np.flatnonzero(to_bytes(listed) == 0), prepend=-1) - 1
         return np.interp(lengths, *defaults.UNIGRAM_BY_LENGTH)
     unigrams = np.full(len(words), -np.inf)
@@ -115,4 +120,4 @@ def _expected(words: list[str], scorers: "TextScorer") -> np.ndarray:
         )
         run("scorers.context.look_up_unigrams", job)
         unigrams = np.maximum(unigrams, job.unigrams)
-    return np.where(unigrams > -np.inf, unigrams, scorers.scorer.language.unknown_unigram)
+    return np.where(unigrams > _IMPOSSIBLE, unigrams, scorers.scorer.language.unknown_unigram)

@@ -32,6 +32,8 @@ class HotwordSource(Source):
         super().__init__()
         self.phrases = phrases
         self._weights = {phrase.weight for phrase in phrases}
+        bonus = round(defaults.HOTWORD_BONUS - math.log(len(phrases) / defaults.TYPICAL_HOTWORD_COUNT), 1)
+        self._default_bonus = min(max(bonus, defaults.SMALLEST_HOTWORD_BONUS), defaults.LARGEST_HOTWORD_BONUS)
 
     @classmethod
     def read(cls, settings: Settings) -> Self | None:
@@ -63,10 +65,7 @@ class HotwordSource(Source):
         return {"hotwords": f"{len(scorers.phrases or ()):,} spellings"}
 
     def _bonus(self, settings: Settings) -> float:
-        if settings.hotword_bonus is not None:
-            return settings.hotword_bonus
-        bonus = defaults.HOTWORD_BONUS - math.log(len(self.phrases) / defaults.TYPICAL_HOTWORD_COUNT)
-        return min(max(round(bonus, 1), defaults.SMALLEST_HOTWORD_BONUS), defaults.LARGEST_HOTWORD_BONUS)
+        return self._default_bonus if settings.hotword_bonus is None else settings.hotword_bonus
 
 
 class Phrases:
@@ -77,8 +76,10 @@ class Phrases:
         written = [(text, phrase) for phrase in phrases for text in (phrase.text, *phrase.other_spellings)]
         spelled = alphabet.spell(joined([text for text, _ in written]))
         # An apostrophe always counts, so that "ada's" is not "adas".
-        self.marks = frozenset(marks_in(spelled) - SENTENCE_MARKS | {"'"})
-        spelled = re.sub(" +", " " * has_word_marks, without_marks(spelled, self.marks))
+        marks = marks_in(spelled)
+        self.marks = frozenset(marks - SENTENCE_MARKS | {"'"})
+        if marks or " " in spelled:
+            spelled = re.sub(" +", " " * has_word_marks, without_marks(spelled, self.marks))
         has_gaps = bool(alphabet.missing_from(spelled))
         self._by_spelling: dict[str, Phrase] = {}
         self._respelled: dict[str, Phrase] = {}

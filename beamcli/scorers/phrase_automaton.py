@@ -24,8 +24,6 @@ def phrase_automaton(
         hotwords=hotwords, phrases=patterns, weights=weights, drafts=np.zeros(room, DRAFT_NODE)
     )
     run("scorers.phrase_automaton.build", job)
-    count = job.node_count
-    hotwords.nodes, hotwords.rewards = hotwords.nodes[:count], hotwords.rewards[:count]
     return hotwords
 
 

@@ -41,6 +41,14 @@ def test_the_plan_is_as_wide_as_its_widest_scorer():
     assert limits(grammar=["ada"], beam_width=5, beam_threshold=3) == (5, 15, 3)
 
 
+@pytest.mark.parametrize(
+    "options", [{"hotwords": {"a": -20, "b": None}}, {"lexicon": ["a"], "on_mismatch": "force"}]
+)
+def test_the_resolved_settings_give_the_same_search(options):
+    decoder = Decoder(nbest=5, **options)
+    assert Decoder(**vars(decoder.resolved)).plan == decoder.plan
+
+
 def test_a_list_is_read_when_it_is_given():
     listed = ["bob"]
     decoder = Decoder(vocab=ALPHABET, hotwords=listed)

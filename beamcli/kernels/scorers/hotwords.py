@@ -29,7 +29,7 @@ def next_node(hotwords: Hotwords, node: int, letter: int) -> int:
 @kernel
 def _walk(hotwords: Hotwords, place: Record, piece: int) -> tuple[int, int, float, int]:
     """The node after the piece, the last phrase matched, and the rewards and flags met on the way."""
-    node, matched, reward, flags = np.int64(place.node), np.int64(place.matched), 0.0, 0
+    node, matched, reward, flags = int(place.node), int(place.matched), 0.0, 0
     for index in range(hotwords.spelling.offsets[piece], hotwords.spelling.offsets[piece + 1]):
         letter = hotwords.spelling.data[index]
         if letter != SPACE or hotwords.nodes[node].label != SPACE:
