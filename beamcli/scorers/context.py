@@ -2,7 +2,7 @@
 
 import os
 import re
-import string
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from beamcli.core import defaults
-from beamcli.core.characters import find_words, is_unspaced, without_marks
+from beamcli.core.characters import Alphabet, find_words, is_unspaced, without_marks
 from beamcli.core.errors import UsageError
 from beamcli.core.layouts.context import UnigramLookup
 from beamcli.core.layouts.hotwords import Hotwords
@@ -26,8 +26,6 @@ from beamcli.scorers.phrase_automaton import phrase_automaton
 if TYPE_CHECKING:
     from beamcli.scorers.assembly import TextScorer
 
-# Markup and code set words apart as spaces do. Apostrophes and hyphens are left to the vocabulary's rule.
-_SEPARATORS = str.maketrans(dict.fromkeys(set(string.punctuation + "\0") - set("'-"), " "))
 _IMPOSSIBLE = -100.0  # a model that gives a word less than this might as well lack it
 
 
@@ -68,22 +66,25 @@ class ContextSource(Source):
         return ()
 
     def describe(self, scorers: "TextScorer") -> dict[str, str]:
-        words, bonuses = self._bonuses(scorers)
-        favoured = np.count_nonzero(bonuses)
-        return {"context": f"{len(words):,} different words, of which {favoured:,} are favoured"}
+        favoured, _, unknown = self._weigh(scorers)
+        return {"context": f"{len(favoured):,} words favoured, {len(unknown):,} new to the language model"}
 
     def _automaton(self, scorers: "TextScorer") -> Hotwords:
-        words, bonuses = self._bonuses(scorers)
-        favoured = list(compress(words, bonuses.tolist()))
-        return phrase_automaton(favoured, bonuses[bonuses > 0], scorers.folded(), scorers.has_spaces)
+        favoured, bonuses, unknown = self._weigh(scorers)
+        return phrase_automaton(favoured + unknown, bonuses, scorers.folded(), scorers.has_spaces)
 
-    def _bonuses(self, scorers: "TextScorer") -> tuple[list[str], np.ndarray]:
-        """Each word earns what it would gain if the context's own unigram model were mixed in."""
-        units = _units(scorers.alphabet.spell(self._text.translate(_SEPARATORS)))
+    def _weigh(self, scorers: "TextScorer") -> tuple[list[str], np.ndarray, list[str]]:
+        """The favoured words, their bonuses, and the words that the language model lacks.
+
+        A bonus is what the word would gain if the context's own unigram model were mixed in.
+        """
+        units = _units(self._text, scorers.alphabet)
         counts, total = Counter(units), len(units) + defaults.CONTEXT_PADDING
         pairs = _pairs(units) if is_unspaced(self._text) else {}
         words = [word for word in counts if not is_unspaced(word)] if pairs else list(counts)
-        expected = np.exp(_expected(words, scorers))
+        unigrams = _unigrams(words, scorers)
+        is_unknown = unigrams < _IMPOSSIBLE
+        expected = np.exp(np.where(is_unknown, scorers.scorer.language.unknown_unigram, unigrams))
         if pairs:
             # Two common letters meet often by chance.
             by_chance = [counts[first] * counts[second] / total**2 for first, second in pairs]
@@ -91,12 +92,19 @@ class ContextSource(Source):
         shares = np.array([*map(counts.__getitem__, words), *pairs.values()]) / total
         weight = defaults.CONTEXT_WEIGHT if scorers.model is None else scorers.alpha
         bonuses = weight * np.log1p(defaults.CONTEXT_SHARE * (shares / expected - 1))
-        bonuses[bonuses < defaults.SMALLEST_CONTEXT_BONUS] = 0
-        return words + list(map("".join, pairs)), np.minimum(bonuses, defaults.LARGEST_CONTEXT_BONUS)
+        is_favoured = bonuses >= defaults.SMALLEST_CONTEXT_BONUS
+        return (
+            list(compress([*words, *map("".join, pairs)], is_favoured.tolist())),
+            np.minimum(bonuses[is_favoured], defaults.LARGEST_CONTEXT_BONUS),
+            list(compress(words, is_unknown.tolist())),
+        )
 
 
-def _units(spelled: str) -> list[str]:
-    """Words, or characters in a script without spaces."""
+def _units(text: str, alphabet: Alphabet) -> list[str]:
+    """Words as the vocabulary spells them, or characters in a script without spaces."""
+    # Marks, symbols and markup set words apart. Apostrophes and hyphens are left to the vocabulary's rule.
+    separators = [each for each in set(text) - set("'’-") if unicodedata.category(each)[0] in "PS"]
+    spelled = alphabet.spell(text.translate(dict.fromkeys([0, *map(ord, separators)], " ")))
     # An apostrophe at the edge of a word is nearly always a quotation mark.
     text = " ".join(["", *without_marks(spelled, keep="'").split(), ""]).replace(" '", " ").replace("' ", " ")
     return [word[0] for word in find_words(text)] if is_unspaced(text) else text.split()
@@ -107,7 +115,7 @@ def _pairs(units: list[str]) -> Counter[tuple[str, str]]:
     return Counter(pair for pair in pairwise(units) if all(map(is_unspaced, pair)))
 
 
-def _expected(words: list[str], scorers: "TextScorer") -> np.ndarray:
+def _unigrams(words: list[str], scorers: "TextScorer") -> np.ndarray:
     """Each word's log-probability: a word model's unigram, or else what is usual for its length in bytes."""
     text, listed = scorers.lm_text, joined(words)
     if text is None or text.unit != "word":
@@ -120,4 +128,4 @@ def _expected(words: list[str], scorers: "TextScorer") -> np.ndarray:
         )
         run("scorers.context.look_up_unigrams", job)
         unigrams = np.maximum(unigrams, job.unigrams)
-    return np.where(unigrams > _IMPOSSIBLE, unigrams, scorers.scorer.language.unknown_unigram)
+    return unigrams
