@@ -21,19 +21,8 @@ _WEIGHT = rf"(?:\t|(?<!\d)[:：]|[:：](?=[ +-]))\s*({_NUMBER})[\s,;]*$"
 # In a file, a comma or semicolon may stand for the colon. Beyond this, the number may belong to the phrase.
 _COMMA_WEIGHT = r"(?:(?<!\d)[,;]|[,;](?=[ +-]))\s*([+\-−]?(?:\d+[.,]?\d*|\.\d+))[\s,;]*$"
 _LARGEST_COMMA_WEIGHT = 50
-_HEADINGS = (
-    "phrase",
-    "word",
-    "hotword",
-    "keyword",
-    "term",
-    "text",
-    "name",
-    "weight",
-    "bonus",
-    "boost",
-    "score",
-)
+_PHRASE_HEADINGS = ("phrase", "word", "hotword", "keyword", "term", "text", "name")
+_WEIGHT_HEADINGS = ("weight", "bonus", "boost", "score")
 
 
 class Phrase(NamedTuple):
@@ -126,19 +115,27 @@ def _line_phrase(path: Path, number: int, line: str) -> Phrase:
 
 
 def _table_phrases(name: str, lines: list[str]) -> Iterator[Phrase]:
-    rows = [
-        (line, [*filter(None, map(str.strip, cells))]) for line, cells in read_cells(name, lines, ",;\t")[1]
+    """A header that names both columns lets them stand anywhere, among others."""
+    rows = [(line, cells) for line, cells in read_cells(name, lines, ",;\t")[1] if any(map(str.strip, cells))]
+    headings = [heading_key(cell).removesuffix("s") for cell in rows[0][1]] if rows else []
+    columns = [
+        headings.index(found[0])
+        for names in (_PHRASE_HEADINGS, _WEIGHT_HEADINGS)
+        if (found := [heading for heading in names if heading in headings])
     ]
-    rows = [(line, cells) for line, cells in rows if cells]
-    if rows and all(heading_key(cell).removesuffix("s") in _HEADINGS for cell in rows[0][1]):
+    if len(columns) == 2:
+        rows = [(line, [cells[place] for place in columns if place < len(cells)]) for line, cells in rows[1:]]
+    elif columns and sum(map(bool, map(str.strip, rows[0][1]))) == 1:
         del rows[0]
-    for line, (text, *rest) in rows:
+    for line, cells in rows:
+        text, *rest = [*filter(None, map(str.strip, cells))] or [""]
         if len(rest) > 1 or (rest and not re.fullmatch(_NUMBER, rest[0])):
             raise InputError(
                 f"{name}, line {line}: found {', '.join(map(repr, rest))} after the phrase {text!r}; "
                 "expected only its weight, or nothing"
             )
-        yield _phrase("\t".join([text, *rest]))
+        if text:
+            yield _phrase("\t".join([text, *rest]))
 
 
 def _lines(path: object, text: str) -> list[str]:

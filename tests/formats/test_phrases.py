@@ -13,6 +13,7 @@ EXPECTED = [Phrase("anouk", 20.5), Phrase("GPT-4", 8, ("gpt four",)), Phrase("ri
         ("bare.csv", "anouk,20.5\nGPT-4 | gpt four,8\nripe plums,\n,\n"),
         ("quoted.csv", '"Phrases","Weight"\r\n"anouk","20.5"\r\n"GPT-4|gpt four","8"\r\n"ripe plums",""'),
         ("european.CSV", "\ufeffword;boost\nanouk;20,5\nGPT-4 | gpt four;8\nripe plums;\n"),
+        ("named.csv", "id,Boost,Term,Note\n1,20.5,anouk,a name\n2,8,GPT-4|gpt four\n3,,ripe plums,\n4,,,x\n"),
         ("tabs.tsv", "\nhotword\tscore\nanouk\t20.5\nGPT-4 | gpt four\t8\nripe plums\n"),
     ],
 )
