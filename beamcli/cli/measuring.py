@@ -1,73 +1,45 @@
-"""What `eval`, `tune` and `sweep` share: their options, their test set and the writing of a report."""
+"""What `eval`, `tune` and `sweep` share: their options, their inputs and the writing of a report."""
 
-import json
-from collections.abc import Iterable, Sequence
+import os
+import shlex
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from functools import wraps
+from itertools import starmap
 from pathlib import Path
-from typing import Annotated, Any, Literal, TextIO, get_args
+from typing import Annotated, Any, Literal, TextIO
 
-from typer import Option
+from typer import Context, Option
 
-from beamcli.cli.display import note, report_error, warn
-from beamcli.cli.job import open_job
+from beamcli.cli.display import note, progress, report_error, warned
 from beamcli.cli.options import OUTPUT_PANEL
+from beamcli.cli.signatures import Command, declare, keyword, parameters_of
 from beamcli.core.errors import UsageError
-from beamcli.evaluation.metrics.figures import Choices, Report, Scores, check_overlap
-from beamcli.evaluation.metrics.rates import Choice, Metric
+from beamcli.ctc.decoder import Decoder
+from beamcli.evaluation.metrics.options import RECORDED, Choice, Metric, Normaliser, Tags
 from beamcli.evaluation.neighbours import posteriors_beside
-from beamcli.evaluation.report.summary import counted
-from beamcli.evaluation.sets import EvaluationSet
-from beamcli.formats.output.atomic import PathLike, atomic_output, is_standard_output, refuse_overwriting
+from beamcli.evaluation.report.report import Report
+from beamcli.evaluation.report.summary import some
+from beamcli.evaluation.sets import Inputs
+from beamcli.formats.output.atomic import PathLike, is_standard_output, refuse_overwriting
 from beamcli.formats.settings_file import read_table
-from beamcli.formats.transcripts.files import is_bare, possible_ids, rows_by_id, settle, texts_of
+from beamcli.formats.transcripts.files import possible_ids, rows_by_id
 from beamcli.formats.transcripts.forms import Form, read_sheet
+from beamcli.jobs.job import Job
 
-SCORING_PANEL = "Scoring"
-_NAMED_IDS = 5
+
+def scoring_option(help: str, **others: Any) -> Any:
+    return Option(help=help, rich_help_panel="Scoring", **others)
+
+
+def _scoring(kind: Any, help: str, default: str | bool = False) -> Any:
+    return Annotated[kind | None, scoring_option(help, show_default=default)]
+
 
 Refs = Annotated[
     Path,
-    Option(
-        help="The true transcripts: `id text` or bare lines, TSV, CSV, JSON Lines, .trn, or a folder.",
-        metavar="PATH",
-        rich_help_panel=SCORING_PANEL,
-    ),
-]
-RefsFormat = Annotated[Form, Option(help="The form of the references.", rich_help_panel=SCORING_PANEL)]
-Case = Annotated[
-    Choice | None,
-    Option(
-        help="Letter case; auto counts it if both sides use it.",
-        show_default="auto",
-        rich_help_panel=SCORING_PANEL,
-    ),
-]
-Punctuation = Annotated[
-    Choice | None,
-    Option(
-        help="Punctuation; auto counts it if both sides use it.",
-        show_default="auto",
-        rich_help_panel=SCORING_PANEL,
-    ),
-]
-Spaces = Annotated[
-    Choice | None,
-    Option(
-        help="Spaces in CER; auto ignores them in scripts that have none.",
-        show_default="auto",
-        rich_help_panel=SCORING_PANEL,
-    ),
-]
-LeadingMetric = Annotated[
-    Metric | None,
-    Option(
-        help="The rate that leads.", show_default="cer if spaces are ignored", rich_help_panel=SCORING_PANEL
-    ),
-]
-Subset = Annotated[
-    bool,
-    Option(
-        help="Score only the ids on both sides. Otherwise a missing one counts as wrong.",
-        rich_help_panel=SCORING_PANEL,
+    scoring_option(
+        "The true transcripts: `id text` or bare lines, TSV, CSV, JSON, TRN, STM, CTM or a folder."
     ),
 ]
 ReportFormat = Annotated[
@@ -77,112 +49,135 @@ ReportFile = Annotated[
     Path | None,
     Option(
         help="Also write the report as one HTML page, or as JSON if named .json.",
-        metavar="PATH",
         rich_help_panel=OUTPUT_PANEL,
     ),
 ]
+_SCORING = {
+    "normalise": _scoring(Normaliser, "Whisper's rules for both sides, as leaderboards use.", "none"),
+    "replace": _scoring(Path, "Spellings to change on both sides, as lines such as `ok => okay`."),
+    "groups": _scoring(Path, "Lines of `id speaker`, for a table by speaker."),
+    "case": _scoring(Choice, "Letter case; auto counts it if both sides use it.", "auto"),
+    "punctuation": _scoring(Choice, "Punctuation; auto counts it if both sides use it.", "auto"),
+    "spaces": _scoring(Choice, "Spaces in CER; auto ignores them in scripts that have none.", "auto"),
+    "tags": _scoring(Tags, "Noise tags and sentence marks in brackets.", "ignore"),
+    "metric": _scoring(Metric, "The rate that leads.", "cer if spaces are ignored"),
+    "subset": _scoring(bool, "Score only the ids on both sides. Otherwise a missing one counts as wrong."),
+    "refs_format": _scoring(Form, "The form of the references.", "auto"),
+}
+_NOT_REPRODUCED = ("output", "report", "format", "quiet")
 
 
-def choices_from(options: dict[str, Any], subset: bool, **typed: Any) -> Choices:
-    """The scoring options typed, over those that a report given as --config was made with."""
-    stored = read_table(options["config"], "scoring") if options.get("config") else {}
-    for name, kind in {"case": Choice, "punctuation": Choice, "spaces": Choice, "metric": Metric}.items():
-        if typed.get(name) is None and stored.get(name) in get_args(kind):
-            typed[name] = stored[name]
-    return Choices(subset=subset, **{name: value for name, value in typed.items() if value is not None})
+def with_scoring(command: Command) -> Command:
+    """Adds the options of scoring. `scoring` receives those typed, over those of a --config report."""
+
+    @wraps(command)
+    def wrapper(**values: Any) -> Any:
+        typed = {name: value for name in _SCORING if (value := values.pop(name)) is not None}
+        stored = read_table(config, "scoring") if (config := values["options"].get("config")) else {}
+        return command(scoring={name: stored.get(name) for name in RECORDED} | typed, **values)
+
+    own = [parameter for parameter in parameters_of(command) if parameter.name != "scoring"]
+    return declare(wrapper, [*own, *starmap(keyword, _SCORING.items())])
 
 
-def open_test_set(
+def open_inputs(
     inputs: list[Path] | None,
     refs: Path,
-    form: Form,
-    choices: Choices,
     options: dict[str, Any],
-    jobs: int | None,
-    lengths: Path | None,
-) -> EvaluationSet:
-    sheet = read_sheet(refs, form)
+    scoring: dict[str, Any],
+    destinations: Sequence[Path | None],
+    baseline: Path | None = None,
+    **for_job: Any,
+) -> tuple[Decoder, dict[str, Any]]:
+    """The decoder, and the other arguments that `evaluate_decoder`, `tune` and `sweep` have in common."""
+    sheet = read_sheet(refs, scoring.get("refs_format", "auto"))
     found = inputs or posteriors_beside(refs, possible_ids(sheet))
-    job = open_job(found, options, jobs, lengths)
-    ids = job.ids()
-    sheet = settle(sheet, ids)
-    references = texts_of(rows_by_id([sheet], ids))
-    check_overlap(list(references), ids)
+    job = Job(found, options, **for_job)
+    check_destinations(destinations, [refs, baseline], scoring, job.sources)
+    matrices = Inputs(job.ids(), job.utterances)
     if not inputs:
-        note(f"decoding {_some([str(path) for path in found])}")
-    # Whoever names a single matrix wants it alone scored.
-    alone = bool(inputs) and job.is_one_matrix
-    choices = choices._replace(subset=choices.subset or alone)
-    return EvaluationSet(job, references, choices, is_bare(sheet), only_referenced=not inputs)
+        note(f"decoding {some(list(map(str, found)))}")
+        matrices = matrices.only(rows_by_id([sheet], matrices.ids))
+    elif job.is_one_matrix:  # whoever names a single matrix wants it alone scored
+        scoring = scoring | {"subset": True}
+    return job.decoder, {
+        "matrices": matrices,
+        "refs": sheet,
+        "jobs": job.threads,
+        "progress": progress,
+        **scoring,
+    }
 
 
-def text_sources(paths: Sequence[Path]) -> list[Path]:
-    return [file for path in paths for file in (path.rglob("*") if path.is_dir() else [path])]
-
-
-def check_destinations(destinations: Sequence[Path | None], sources: Iterable[PathLike]) -> None:
+def check_destinations(
+    destinations: Sequence[Path | None],
+    texts: Iterable[Path | None],
+    scoring: dict[str, Any],
+    others: Iterable[PathLike],
+) -> None:
     """Before the work, so that none is wasted."""
     files = [path for path in destinations if path and not is_standard_output(path)]
     if len({path.resolve() for path in files}) < len(files):
         raise UsageError(f"--output and --report both name {files[0]}; give each a file of its own")
-    sources = list(sources) if files else ()
+    named = [path for path in (*texts, *scoring.values()) if isinstance(path, Path)]
+    sources = [*others, *(file for path in named for file in (path, *path.rglob("*")))] if files else ()
     for path in files:
         if path.is_dir():
             raise UsageError(f"{path} is a folder; expected the name of a file to write")
         refuse_overwriting(path, sources)
 
 
-def warn_of_changes(config: Path | None, report: Report, typed: dict[str, Any]) -> None:
-    """A report that is run again should meet the files that it was made with."""
-    for name, digest in (read_table(config, "fingerprints") if config else {}).items():
-        if name != "references" and name not in typed and report["fingerprints"].get(name, digest) != digest:
-            warn(f"--{name} has changed since {config} was made, so the transcripts may differ")
-
-
-def write_report(stream: TextIO, format: str, report: Report, scores: Scores) -> None:
+def show(
+    report: Report,
+    ctx: Context,
+    stream: TextIO,
+    format: str,
+    faults: Sequence[str] = (),
+    added: Sequence[str] = (),
+) -> None:
+    """Prints the report, which now also holds the command and all that the terminal warned of."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    report.figures["command_line"] = join(["beamcli", report.figures["command"], *_typed_words(ctx), *added])
+    report.figures["warnings"] = list(
+        dict.fromkeys([*warned, *report.figures["coverage"]["failed"].values(), *faults])
+    )
     if format == "json":
-        print(json.dumps(report, indent=2, allow_nan=False), file=stream)
-    elif format == "html":
-        from beamcli.evaluation.report.page import write_page
-
-        write_page(stream, report, scores)
+        report.write_json(stream)
     else:
         from beamcli.cli.report_display import show_report
 
-        show_report(stream, report, scores)
+        show_report(stream, report.figures, report.scores)
 
 
-def save_report(path: Path | None, report: Report, scores: Scores) -> None:
+def conclude(report: Report, path: Path | None, faults: Sequence[str] = ()) -> None:
+    """Saves the report. Leaves with status 1 on a fault, or if an utterance was not scored as usual."""
     if path:
-        with atomic_output(path) as stream:
-            write_report(stream, "json" if path.suffix.lower() == ".json" else "html", report, scores)
-
-
-def tell_of_gaps(report: Report) -> bool:
-    """Names the utterances that were not scored as usual. Returns whether that makes the run a failure."""
-    coverage, baseline = report["coverage"], report.get("baseline", {})
-    for message in coverage["failed"].values():
+        report.save(path)
+    coverage, baseline = report.figures["coverage"], report.figures.get("baseline", {})
+    errors = [*coverage["failed"].values(), *faults]
+    for message in errors:
         report_error(message)
-    subset = coverage["subset"]
-    gaps = [
-        (
-            coverage["missing"],
-            "reference",
-            "no utterance, left out" if subset else "no utterance, counted as deleted",
-        ),
-        (coverage["extra"], "utterance", "no reference, left out"),
-        (baseline.get("missing"), "reference", "no transcript in the baseline, counted as deleted there"),
-        (baseline.get("extra"), "baseline transcript", "nothing to compare with, left out"),
+    unpaired = (coverage["missing"] or coverage["extra"] or baseline.get("missing")) and not coverage[
+        "subset"
     ]
-    for ids, noun, outcome in gaps:
-        if ids:
-            warn(f"{counted(len(ids), noun)} had {outcome}: {_some(ids)}")
-    unpaired = bool(coverage["missing"] or coverage["extra"]) and not subset
     if unpaired:
         note("give --subset to score only the ids that are on both sides")
-    return bool(coverage["failed"] or unpaired or baseline.get("missing"))
+    if errors or unpaired:
+        raise SystemExit(1)
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED_IDS:,} more" if len(names) > _NAMED_IDS else ""
-    return ", ".join(names[:_NAMED_IDS]) + more
+def _typed_words(ctx: Context) -> Iterator[str]:
+    """With absolute paths, so that they work from any folder."""
+    for parameter in ctx.command.params:
+        name = str(parameter.name)
+        source = ctx.get_parameter_source(name)
+        if name in _NOT_REPRODUCED or source is None or source.name != "COMMANDLINE":
+            continue
+        given = ctx.params[name]
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(value, bool):
+                yield (parameter.opts if value else parameter.secondary_opts)[0]
+                continue
+            if parameter.metavar in ("PATH", "INPUT") and (path := Path(value).expanduser()).exists():
+                value = path.absolute()
+            yield from ([str(value)] if name == "inputs" else [parameter.opts[0], str(value)])

@@ -15,7 +15,8 @@ from rich.text import Text
 from beamcli.cli.display import safe
 from beamcli.core.settings import option_name
 from beamcli.evaluation.metrics.alignment import Alignment
-from beamcli.evaluation.metrics.figures import Report, Scores
+from beamcli.evaluation.metrics.figures import Figures
+from beamcli.evaluation.metrics.scores import Scores
 from beamcli.evaluation.report import summary
 from beamcli.evaluation.report.charts import heat_colours
 from beamcli.evaluation.report.summary import Section, percent, points
@@ -23,10 +24,11 @@ from beamcli.evaluation.report.summary import Section, percent, points
 _WIDEST = 100
 _INDENT = 2
 _CONTEXT = 6  # units shown on each side of an error
+_MOST_GROUPS = 20
 _MOST_LINES = 6  # of one utterance's alignment
 
 
-def show_report(stream: TextIO, report: Report, scores: Scores) -> None:
+def show_report(stream: TextIO, report: Figures, scores: Scores) -> None:
     console = Console(file=stream, highlight=False, markup=False, emoji=False)
     console.width = min(console.width, _WIDEST) if console.is_terminal else _WIDEST
     parts = {"eval": _evaluation, "tune": _tuning, "sweep": _sweep}[report["command"]]
@@ -37,9 +39,14 @@ def show_report(stream: TextIO, report: Report, scores: Scores) -> None:
     stream.write(re.sub(r" +\n", "\n", captured.get()))
 
 
-def _evaluation(report: Report, scores: Scores, width: int) -> Iterator[RenderableType]:
+def _evaluation(report: Figures, scores: Scores, width: int) -> Iterator[RenderableType]:
     yield _headline(report)
     yield from _section(summary.accuracy(report))
+    for section in summary.breakdowns(report):
+        if len(section.rows) > _MOST_GROUPS:
+            note = f"These are the worst of {len(section.rows):,}; --report has them all."
+            section = section._replace(rows=section.rows[:_MOST_GROUPS], notes=[note])
+        yield from _section(section)
     if "hotwords" in report:
         yield from _section(summary.hotwords(report))
     oracle = summary.oracle(report)
@@ -66,7 +73,7 @@ def _evaluation(report: Report, scores: Scores, width: int) -> Iterator[Renderab
         yield _indented(items)
 
 
-def _tuning(report: Report, scores: Scores, width: int) -> Iterator[RenderableType]:
+def _tuning(report: Figures, scores: Scores, width: int) -> Iterator[RenderableType]:
     yield _headline(report)
     tuned, name = report["tuning"], summary.metric_name(report)
     if surface := tuned["surface"]:
@@ -82,20 +89,20 @@ def _tuning(report: Report, scores: Scores, width: int) -> Iterator[RenderableTy
     for weight, line in tuned["lines"].items():
         yield _title(f"{name} in percent, by {option_name(weight)}")
         grid = _heat_grid(line["values"], labelled=False)
-        chosen = [value == tuned["weights"][weight] for value in line["values"]]
+        chosen = [value == line["chosen"] for value in line["values"]]
         grid.add_row(*_heat_cells(line["rates"], chosen, [line["rates"]]))
         yield _indented(grid)
     section = summary.tuning(report)
     yield from _section(section._replace(notes=[*section.notes, *summary.accuracy(report).notes]))
 
 
-def _sweep(report: Report, scores: Scores, width: int) -> Iterator[RenderableType]:
+def _sweep(report: Figures, scores: Scores, width: int) -> Iterator[RenderableType]:
     yield _headline(report)
     section = summary.sweep(report)
     yield from _section(section._replace(notes=[*section.notes, *summary.accuracy(report).notes]))
 
 
-def _headline(report: Report) -> Text:
+def _headline(report: Figures) -> Text:
     rate = f"{summary.metric_name(report)} {percent(report[report['metric']])}"
     return Text.assemble(
         (rate, "bold cyan"), f"  ({summary.uncertainty(report)})  on {summary.extent(report)}"

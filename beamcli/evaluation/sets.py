@@ -1,66 +1,126 @@
-"""Posteriors with their references, read as they are needed or held to be decoded many times."""
+"""Pairs references with transcripts or with posteriors, from files or from Python values."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from beamcli.core.errors import InputError
+from beamcli.core.errors import UsageError
+from beamcli.core.results import Result
 from beamcli.ctc.decoder import Decoder
-from beamcli.evaluation.decoding import decode_all, decode_into, load_matrices
-from beamcli.evaluation.metrics.figures import Choices, Outputs, Scores
-from beamcli.evaluation.metrics.rates import ErrorCounter, Metric
+from beamcli.evaluation.metrics.options import Scoring
+from beamcli.evaluation.metrics.scores import Rows, Truth, check_overlap
+from beamcli.formats.output.atomic import PathLike
+from beamcli.formats.output.nbest import result_record, segment_record
+from beamcli.formats.transcripts.files import is_bare, pair_sheets, rows_by_id, settle
+from beamcli.formats.transcripts.forms import HYPOTHESIS_NAMES, read_sheet
+from beamcli.formats.transcripts.nist import with_channels_named
+from beamcli.formats.transcripts.rows import Row, Sheet, listed_row
+from beamcli.jobs.hints import with_hints
 from beamcli.jobs.job import Job, Utterance
 
-Watch = Callable[[Iterable[Any], str, int], Iterable[Any]]  # shows the progress of so many items
+# A file or folder, or texts in order or by id.
+Texts = PathLike | Sheet | Iterable[str | Result] | Mapping[Any, str | Result]
 
 
-class EvaluationSet(NamedTuple):
-    job: Job
-    references: dict[str, str]
-    choices: Choices
-    by_order: bool  # whether the references were bare lines
-    only_referenced: bool  # whether the references chose the inputs, so that others are no oversight
+class Inputs(NamedTuple):
+    ids: list[str]
+    utterances: Callable[[], Iterable[Utterance]]
 
-    @property
-    def size(self) -> int:
-        return min(len(self.job), len(self.references)) if self.only_referenced else len(self.job)
+    def only(self, wanted: Iterable[str]) -> "Inputs":
+        kept = set(wanted)
+        ids = [id for id in self.ids if id in kept]
+        return Inputs(ids, lambda: (each for each in self.utterances() if each.id in kept))
 
-    def utterances(self) -> Iterator[Utterance]:
-        return (
-            each for each in self.job.utterances() if not self.only_referenced or each.id in self.references
+
+def row_of(id: str, transcript: Any) -> Row:
+    if isinstance(transcript, str):
+        return Row(id, transcript)
+    if not isinstance(transcript, Result):
+        raise UsageError(f"the transcript {id} is a {type(transcript).__name__}; expected a str or a Result")
+    segments = list(map(segment_record, transcript.segments))
+    return listed_row(id, transcript.text, {"segments": segments} if segments else result_record(transcript))
+
+
+def pair_transcripts(
+    refs: Texts, hyps: Texts | Sequence[Path], baseline: Texts | None, scoring: Scoring
+) -> tuple[Truth, Rows, Rows | None]:
+    ids = list(map(str, hyps)) if isinstance(hyps, Mapping) else None
+    references = _reference_sheet(refs, ids, scoring)
+    is_shards = isinstance(hyps, list) and hyps and all(isinstance(each, os.PathLike) for each in hyps)
+    sources: list[Any] = [*(hyps if is_shards else [hyps]), *([] if baseline is None else [baseline])]  # type: ignore[misc]
+    sheets = [_output_sheet(source, lambda: list(rows_by_id([references])), scoring) for source in sources]
+    references, *sheets = with_channels_named([references, *sheets])
+    other = None if baseline is None else sheets.pop()
+    reference_rows, rows, by_order = pair_sheets(references, sheets)
+    return Truth(reference_rows, scoring, by_order), rows, other and rows_by_id([other], list(reference_rows))
+
+
+def pair_inputs(
+    decoder: Decoder, matrices: Any, refs: Texts, scoring: Scoring, manifest: PathLike | None
+) -> tuple[Truth, Inputs]:
+    """`matrices` are a list or a 3-D array, a dict or an .npz archive by id, or a Job of files."""
+    if isinstance(matrices, Job):
+        inputs = Inputs(matrices.ids(), matrices.utterances)
+    elif isinstance(matrices, Inputs):
+        inputs = matrices
+    else:
+        inputs = _held_inputs(decoder, matrices, refs)
+    if manifest is not None:
+        hinted, plain = with_hints(Path(manifest), decoder.settings, inputs.ids), inputs.utterances
+        inputs = Inputs(inputs.ids, lambda: map(hinted, plain()))
+    sheet = settle(_reference_sheet(refs, inputs.ids, scoring), inputs.ids)
+    references = rows_by_id([sheet], inputs.ids)
+    check_overlap(list(references), inputs.ids)
+    return Truth(references, scoring, is_bare(sheet)), inputs
+
+
+def read_baseline(baseline: Texts | None, ids: list[str], scoring: Scoring) -> Rows | None:
+    return None if baseline is None else rows_by_id([_output_sheet(baseline, lambda: ids, scoring)], ids)
+
+
+def _held_inputs(decoder: Decoder, matrices: Any, refs: Texts) -> Inputs:
+    if isinstance(matrices, str | os.PathLike) or getattr(matrices, "ndim", 3) == 2:
+        raise UsageError("matrices must be a list of matrices, a 3-D array, a dict by id or a Job of files")
+    if not isinstance(matrices, Mapping):
+        rows = decoder.reader.split(matrices, None) if getattr(matrices, "ndim", 1) == 3 else matrices
+        matrices = _by_id(rows, list(map(str, refs)) if isinstance(refs, Mapping) else None)
+    utterances = [Utterance(str(key), partial(matrices.__getitem__, key)) for key in matrices]
+    return Inputs([each.id for each in utterances], lambda: utterances)
+
+
+def _reference_sheet(refs: Texts, ids: list[str] | None, scoring: Scoring) -> Sheet:
+    if isinstance(refs, str | os.PathLike):
+        return read_sheet(_path(refs), scoring["refs_format"])
+    return (
+        refs
+        if isinstance(refs, Sheet)
+        else _held_sheet(refs if isinstance(refs, Mapping) else _by_id(refs, ids))
+    )
+
+
+def _output_sheet(source: Texts, ids: Callable[[], list[str]], scoring: Scoring) -> Sheet:
+    if isinstance(source, str | os.PathLike):
+        return read_sheet(_path(source), scoring["hyps_format"], HYPOTHESIS_NAMES)
+    return _held_sheet(source if isinstance(source, Mapping) else _by_id(source, ids()))
+
+
+def _held_sheet(texts: Mapping[Any, Any]) -> Sheet:
+    return Sheet("the texts", [row_of(str(key), text) for key, text in texts.items()])
+
+
+def _by_id(values: Iterable[Any], ids: list[str] | None) -> dict[str, Any]:
+    """A list takes the ids of the other side, or else its own positions."""
+    listed = list(values)
+    if ids is not None and len(ids) != len(listed):
+        raise UsageError(
+            f"one side has {len(listed)} utterances and the other {len(ids)}; give as many of each"
         )
+    return dict(zip(ids or map(str, range(len(listed))), listed, strict=True))
 
 
-class LoadedSet:
-    """The matrices that decode and have a reference. Every setting is scored by the same rules."""
-
-    def __init__(self, source: EvaluationSet, watch: Watch):
-        job, references, choices, by_order, _ = source
-        self.threads, self.watch = job.threads, watch
-        self._references, self._choices, self._by_order = references, choices, by_order
-        self._gaps = Outputs()
-        loaded = list(
-            load_matrices(watch(source.utterances(), "Reading", source.size), references, self._gaps)
-        )
-        results = decode_all(job.decoder, loaded, job.threads, self._gaps.failed)
-        if not results:
-            raise InputError(f"no utterance could be decoded: {next(iter(self._gaps.failed.values()))}")
-        self.loaded = [entry for entry in loaded if entry[0] in results]
-        self.matrices = [matrix for _, matrix in self.loaded]
-        self._written = [references[key] for key in results]
-        lost = self._gaps.failed if choices.subset else references.keys() - results.keys()
-        self._lost = [references[key] for key in lost]
-        self.rules = choices.normalisation(self._written, [result.text for result in results.values()])
-        self.metric = choices.metric or self.rules.metric
-
-    def counter(self, metric: Metric) -> ErrorCounter:
-        lost = sum(self.rules.length(text, metric) for text in self._lost)
-        return ErrorCounter(self._written, self.rules, metric, lost)
-
-    def score(self, decoder: Decoder, lister: Decoder, check: bool) -> Scores:
-        """As `eval` would. `check` also looks for search errors, which takes longer."""
-        outputs = Outputs(failed=self._gaps.failed, unreferenced=self._gaps.unreferenced)
-        checked = (self._references, self._choices) if check else None
-        decode_into(outputs, self.loaded, decoder, lister, self.threads, checked)
-        return Scores(
-            self._references, outputs, self._choices, lister.settings.nbest, None, self._by_order, self.rules
-        )
+def _path(source: PathLike) -> Path:
+    if isinstance(source, str) and not os.path.exists(source):  # noqa: PTH110
+        raise UsageError(f"there is no file {source[:80]!r}; give texts as a list, even if there is only one")
+    return Path(source)

@@ -6,7 +6,7 @@ import jiwer
 import numpy as np
 import pytest
 
-from beamcli import Decoder
+from beamcli import Decoder, evaluate_decoder
 from beamcli.formats.transcripts.files import read_transcripts
 from tests.cli.running import beamcli
 
@@ -61,8 +61,8 @@ def test_the_transcripts_scored_are_those_of_decode(sample, decoding, folder, op
 @pytest.mark.parametrize("name", ["report.json", "report.html"])
 def test_a_report_runs_again(decoding, folder, name):
     options = ["--alpha", 0.9, "--beta", 2, "--hotword", "kettle"]
-    first = report_of(*decoding, *options, "--case", "ignore", "--report", name)
-    assert report_of(*decoding[:3], "--config", name) == first
+    first = report_of(*decoding, *options, "--normalise", "basic", "--report", name)
+    assert report_of(*decoding[:3], "--config", name) | {"command_line": first["command_line"]} == first
     assert transcripts(decoding[0], "--config", name) == transcripts(decoding[0], *decoding[3:], *options)
     assert set(first["fingerprints"]) == {"vocab", "lm", "references"}
     assert set(first["method"]) == {"formula", "length_normalisation", "tie_rule"}
@@ -72,7 +72,7 @@ def test_running_again_notices_another_model(sample, decoding, folder):
     shutil.copy(sample / "lm.arpa", "lm.arpa")
     report_of(*decoding[:3], "--lm", "lm.arpa", "--report", "report.json")
     beamcli("lm", "train", sample / "corpus.txt", "--order", 2, "-o", "lm.arpa")
-    assert "--lm has changed" in beamcli("eval", *decoding[:3], "--config", "report.json").err
+    assert "lm.arpa has changed" in beamcli("eval", *decoding[:3], "--config", "report.json").err
 
 
 def test_search_errors_are_those_where_the_reference_outscores_the_output(sample, decoding):
@@ -85,6 +85,7 @@ def test_search_errors_are_those_where_the_reference_outscores_the_output(sample
         > decoder.score(matrix, decoder.decode(matrix).text).score
     ]
     assert report_of(*decoding, "--beam-width", 1)["search"]["search_error_ids"] == expected != []
+    assert evaluate_decoder(decoder, matrices, references).figures["search"]["search_error_ids"] == expected
 
 
 def test_ignored_case_and_punctuation_do_not_hide_search_errors(decoding, folder):
@@ -150,10 +151,52 @@ def test_a_baseline_is_compared_in_pairs(folder):
 
 
 @pytest.mark.parametrize(
-    ("limit", "status"), [("0.125", 0), ("0.12", 1), ("13%", 0), ("12", 1), ("0", 1), ("x", 2)]
+    ("limit", "status"), [("0.125", 0), ("0.12", 1), ("13%", 0), ("12", 1), ("1", 1), ("0", 1), ("x", 2)]
 )
 def test_max_wer_sets_the_exit_status(folder, limit, status):
     assert beamcli("eval", "--refs", "refs.txt", "--hyps", "hyps.txt", "--max-wer", limit).status == status
+
+
+def test_speakers_come_from_a_column_or_from_a_file(folder):
+    (folder / "refs.csv").write_text("id,speaker,text\nu1,ann,the cat sat\nu2,bo,on the mat\nu3,Bo,at noon\n")
+    (folder / "utt2spk").write_text("u3 bo\nU1 ann\nu2 bo\n")
+    for words in ["--refs", "refs.csv"], ["--refs", "refs.txt", "--groups", "utt2spk"]:
+        report = report_of(*words, "--hyps", "hyps.txt")
+        assert [(row["name"], row["wer"]) for row in report["by_group"]] == [("bo", 1 / 5), ("ann", 0)]
+        assert [(row["id"], row["errors"]) for row in report["by_utterance"]] == [
+            ("u1", 0),
+            ("u2", 1),
+            ("u3", 0),
+        ]
+        assert re.search(r"bo +2 +5 +20.00%", beamcli("eval", *words, "--hyps", "hyps.txt").out)
+
+
+def test_a_manifest_gives_each_utterance_its_hotwords_and_context(decoding, folder):
+    references = read_transcripts(decoding[2])
+    hints = [{"id": key, "hotwords": text.split()[:2], "context": text} for key, text in references.items()]
+    (folder / "hints.jsonl").write_text("".join(json.dumps(line) + "\n" for line in hints))
+    texts = transcripts(decoding[0], *decoding[3:], "--manifest", "hints.jsonl")
+    report = report_of(*decoding, "--manifest", "hints.jsonl")
+    assert {row["id"]: row["output"] for row in report["by_utterance"]} == texts
+    assert report["wer"] < report_of(*decoding)["wer"]
+    assert report["hotwords"]["in_references"] >= len(references)
+
+
+def test_a_split_recording_is_scored_against_its_whole_reference_or_an_stm(sample, decoding, folder):
+    references, matrices = read_transcripts(decoding[2]), np.load(decoding[0])
+    pause = np.eye(32, dtype=np.float32)[[0] * 100] * 30
+    np.save("talk.npy", np.concatenate([part for key in references for part in (matrices[key], pause)]))
+    (folder / "whole.txt").write_text("talk " + " ".join(references.values()))
+    lines = (f"talk 1 ann {at} {at + 1} {text}\n" for at, text in enumerate(references.values()))
+    (folder / "talk.stm").write_text("".join(lines))
+    options = ["talk.npy", "--vocab", sample / "vocab.json", *decoding[3:], "--frame-seconds", 0.02]
+    whole, cut = (
+        report_of(*options, "--split-pause", 1.5, "--refs", name) for name in ("whole.txt", "talk.stm")
+    )
+    assert (whole["utterances"], cut["utterances"]) == (1, len(references))
+    assert (whole["wer"], whole["oracle_wer"]) == (cut["wer"], cut["oracle_wer"])
+    assert whole["oracle_wer"] == pytest.approx(report_of(*decoding)["oracle_wer"], abs=0.01)
+    assert whole["oracle_wer"] < report_of(*options, "--refs", "whole.txt")["oracle_wer"]
 
 
 def test_hotword_measures(folder):
@@ -174,7 +217,9 @@ def test_a_constraint_is_shown_beside_free_decoding(sample):
 
 def test_users_text_stays_text_in_the_terminal(folder):
     (folder / "hyps.txt").write_text("u1 [bold]x[/] \x1b[2m :cat:\nu2 on the mat\nu3 at noon\n")
-    out = beamcli("eval", "--refs", "refs.txt", "--hyps", "hyps.txt", "--punctuation", "count").out
+    out = beamcli(
+        "eval", "--refs", "refs.txt", "--hyps", "hyps.txt", "--punctuation", "count", "--tags", "count"
+    ).out
     assert "\x1b" not in out
     assert re.search(r"\[bold\]x\[/\] +\\x1b\[2m +:cat:", out)
 

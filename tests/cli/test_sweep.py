@@ -3,8 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from beamcli import Decoder
-from beamcli.evaluation.tuning.memory import measure_memory
+from beamcli import Decoder, sweep
 from tests.cli.running import beamcli
 
 
@@ -29,10 +28,9 @@ def test_each_row_is_what_eval_gives(sample, tmp_path):
 def test_memory_follows_the_search():
     flat = np.random.default_rng(0).normal(size=(12, 40)).astype(np.float32)
     decoder = Decoder(no_prune=True, blank=0)
-    decoder.decode(flat)
-    narrow, wide = (measure_memory(decoder.replace(beam_width=width), [flat]) for width in (1, 4000))
-    assert wide.search_bytes > 10 * narrow.search_bytes
-    assert wide.process_bytes > narrow.process_bytes + wide.search_bytes / 10
+    narrow, wide = sweep(decoder, [flat], ["1 2"], widths=[4000, 1], decoders=["prefix"])
+    assert wide.search_memory_mb > 10 * narrow.search_memory_mb
+    assert wide.peak_memory_mb > narrow.peak_memory_mb + wide.search_memory_mb / 10
 
 
 @pytest.mark.parametrize("words", [["--widths", "0"], ["--widths", "4,x"], ["--decoders", "fast"]])

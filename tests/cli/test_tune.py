@@ -1,8 +1,11 @@
 import json
 import tomllib
 
+import numpy as np
 import pytest
 
+from beamcli import Decoder, UsageError, evaluate, tune
+from beamcli.formats.transcripts.files import read_transcripts
 from tests.cli.running import beamcli
 
 
@@ -37,7 +40,7 @@ def test_a_typed_weight_is_held_and_threads_change_nothing(sample, tuning_set):
     options = [*tuning_set, "--lm", sample / "lm.arpa", "--alpha", 0.33, "--metric", "cer", "-o", "a.toml"]
     report = run("tune", *options, "--jobs", 1)
     assert (report["tuning"]["weights"]["alpha"], report["tuning"]["rate"]) == (0.33, report["cer"])
-    assert run("tune", *options, "--jobs", 3) == report
+    assert run("tune", *options, "--jobs", 3) | {"command_line": report["command_line"]} == report
 
 
 def test_the_terminal_and_the_page_show_the_surface(sample, tuning_set, tmp_path):
@@ -52,6 +55,29 @@ def test_the_terminal_and_the_page_show_the_surface(sample, tuning_set, tmp_path
 def test_hotwords_alone_tune_their_bonus(sample, tuning_set):
     tuning = run("tune", *tuning_set, "--hotwords", sample / "hotwords.txt")["tuning"]
     assert (list(tuning["weights"]), tuning["surface"]) == (["hotword_bonus"], None)
+
+
+def test_python_tunes_from_the_decoders_weights_and_holds_some(sample):
+    decoder = Decoder(vocab=sample / "vocab.json", lm=sample / "lm.arpa", alpha=2.2, beta=0.7)
+    matrices = list(np.load(sample / "tune.npz").values())
+    refs = list(read_transcripts(sample / "tune.refs.txt").values())
+    tuned = tune(decoder, matrices, refs, hold=["beta"])
+    before, after = (evaluate(refs, each.decode_batch(matrices)).wer for each in (decoder, tuned.decoder))
+    assert tuned.report.figures["tuning"]["start_rate"] == before > after == tuned.report.wer
+    assert tuned.decoder.settings.beta == 0.7 and tuned.weights["alpha"] < 2.2
+    with pytest.raises(UsageError, match="hold has 'lm_weight'"):
+        tune(decoder, matrices, refs, hold=["lm_weight"])
+
+
+def test_a_manifests_hotwords_tune_their_bonus(sample, tuning_set, tmp_path):
+    lines = [{"id": key, "hotwords": text.split()} for key, text in read_transcripts(tuning_set[2]).items()]
+    (tmp_path / "hints.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    tuning = run("tune", *tuning_set, "--manifest", "hints.jsonl")["tuning"]
+    assert list(tuning["weights"]) == ["hotword_bonus"]
+    assert (
+        tuning["rate"]
+        == run("eval", *tuning_set, "--manifest", "hints.jsonl", "--config", "settings.toml")["wer"]
+    )
 
 
 def test_nothing_to_tune(tuning_set):

@@ -3,9 +3,12 @@ import numpy as np
 from beamcli.evaluation.tuning.ladder import LadderSearch
 
 
-def search_over(errors, sizes=(15, 15), groups=((0, 1),), start=(3, 3)):
+def search_over(errors, sizes=(15, 15), start=(3, 3)):
     return LadderSearch(
-        sizes, groups, start, lambda points: [np.atleast_1d(errors(*point)) for point in points]
+        dict(zip("abc", start, strict=False)),
+        dict(zip("abc", map(range, sizes), strict=False)),
+        ["a", "b"],
+        lambda settings: [np.atleast_1d(errors(*map(int, weights.values()))) for weights in settings],
     )
 
 
@@ -13,18 +16,18 @@ def test_a_broad_valley_beats_a_lucky_point():
     def errors(a, b):
         return 95 if (a, b) == (1, 1) else 100 + 3 * ((a - 5) ** 2 + (b - 4) ** 2)
 
-    assert search_over(errors).fit(np.array([True])) == (5, 4)
+    assert search_over(errors).fit() == (5, 4)
 
 
 def test_the_search_leaves_its_first_window_and_follows_every_weight():
     def errors(a, b, c):
         return (a - 12) ** 2 + (b - c - 5) ** 2 + 50 * (c - 4) ** 2
 
-    assert search_over(errors, (15, 15, 8), ((0, 1), (2,)), (3, 3, 1)).fit(np.array([True])) == (12, 9, 4)
+    assert search_over(errors, (15, 15, 8), (3, 3, 1)).fit() == (12, 9, 4)
 
 
 def test_data_that_shows_nothing_changes_nothing():
-    assert search_over(lambda a, b: 7).fit(np.array([True])) == (3, 3)
+    assert search_over(lambda a, b: 7).fit() == (3, 3)
 
 
 def test_held_out_errors_do_not_share_the_luck_of_the_fit():
@@ -32,7 +35,7 @@ def test_held_out_errors_do_not_share_the_luck_of_the_fit():
     fitted = held_out = 0
     for table in noise:
         search = search_over(lambda a, b, table=table: table[a, b])
-        fitted += table[search.fit(np.ones(50, bool))].mean() / len(noise)
+        fitted += table[search.fit()].mean() / len(noise)
         held_out += search.held_out_errors(np.arange(50) // 10).mean() / len(noise)
     assert fitted < 1.85
     assert abs(held_out - 2) < 0.1

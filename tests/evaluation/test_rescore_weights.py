@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from beamcli.core.errors import InputError
-from beamcli.core.results import Hypothesis, Result
+from beamcli.core.results import Hypothesis, Result, Segment
 from beamcli.evaluation.rescore_weights import fit_weights
 from beamcli.sequence.rescoring.rescorer import rerank
 
@@ -41,6 +41,14 @@ def test_a_given_weight_is_held_and_the_rate_is_that_of_reranking():
     texts = [result.text for result in rerank(results, scores, fit.weights)]
     assert fit.weights.alpha == 1.23
     assert 0 < fit.after == pytest.approx(jiwer.wer(references, texts))
+
+
+def test_segments_are_fitted_against_the_whole_reference():
+    results, scores, references = lists(300, informative=True)
+    closed = [[h._replace(text=h.text + " stop here now") for h in result.nbest] for result in results]
+    recording = Result.of_segments(Segment(0, 1, nbest[0].text, tuple(nbest)) for nbest in closed)
+    fit = fit_weights([recording], [np.concatenate(scores)], [" stop here now ".join([*references, ""])])
+    assert (fit.weights.weight, fit.weights.alpha, fit.weights.beta, fit.after) == (0.6, 0.2, 2, 0)
 
 
 def test_a_useless_model_gets_no_weight():

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beamcli.core.errors import InputError
-from beamcli.formats.transcripts.files import pair_sheets, read_transcripts, rows_by_id, texts_of
-from beamcli.formats.transcripts.forms import read_sheet
+from beamcli.formats.transcripts.files import pair_sheets, read_transcripts, rows_by_id
+from beamcli.formats.transcripts.forms import HYPOTHESIS_NAMES, read_sheet
+from beamcli.formats.transcripts.side_files import read_groups, read_replacements
 
 EXPECTED = {"utt1": "café au lait", "utt2": "", "résumé3": "yes, please"}
 FORMS = {
@@ -24,6 +25,11 @@ FORMS = {
     "titled.csv": "Test set;\n;\nText;Utterance ID\ncafé au lait;utt1\n;utt2\nyes, please;résumé3\n;\n",
     "sclite.trn": "café au lait (utt1)\n(utt2)\nyes, please (résumé3)\n",
     "sclite.txt": "café au lait (utt1)\n(utt2)\nyes, please (résumé3)\n",
+    "sphinx.match": "café au lait (UTT1 -1200)\n(utt2 0)\nyes, please (résumé3 -95)\n",
+    "marked.trn": "café { au / o } (lait) (utt1)\n{ @ / um } (utt2)\nyes, please (résumé3)\n",
+    "sclite.stm": ";; a comment\nutt1 A ann 1.5 2.0 <o,f> lait\nutt1 A ann 0.0 1.5 café au\n"
+    "utt2 A bo 0.0 1.0\nrésumé3 A bo 0.0 1.0 yes, please\n",
+    "pylaia.txt": "utt1 c a f é <space> a u <space> l a i t\nutt2\nrésumé3 y e s , <space> p l e a s e\n",
     "manifest.json": "".join(
         json.dumps({"audio_filepath": f"/audio/{key}.wav", "text": text}, ensure_ascii=False) + "\n"
         for key, text in EXPECTED.items()
@@ -49,7 +55,7 @@ def save(folder, name, text):
 def paired(folder, references, *hypotheses):
     sheets = [read_sheet(save(folder, f"hyps{n}.txt", text)) for n, text in enumerate(hypotheses)]
     reference_rows, rows, _ = pair_sheets(read_sheet(save(folder, "refs.txt", references)), sheets)
-    return texts_of(reference_rows), texts_of(rows)
+    return tuple({key: row.text for key, row in side.items()} for side in (reference_rows, rows))
 
 
 @pytest.mark.parametrize("saved", SAVED)
@@ -145,14 +151,49 @@ def test_shards_may_be_empty(tmp_path):
 def test_a_manifest_holds_both_sides(tmp_path):
     path = save(tmp_path, "out.json", '{"audio_filepath": "a.wav", "text": "said", "pred_text": "heard"}\n')
     assert read_transcripts(path, ["a"]) == {"a": "said"}
-    assert read_transcripts(path, ["a"], hypotheses=True) == {"a": "heard"}
+    assert read_sheet(path, "auto", HYPOTHESIS_NAMES).rows[0].text == "heard"
 
 
 def test_lists_and_timed_words_are_read(tmp_path):
     line = '{"id": 7, "nbest": [{"text": "a", "score": -1}, {"text": "b", "score": null}]}'
     row = rows_by_id([read_sheet(save(tmp_path, "out.jsonl", line))])["7"]
-    assert (row.text, row.nbest) == ("a", (("a", -1.0), ("b", None)))
+    assert (row.text, row.lists[0].texts, row.lists[0].terms[0, 1]) == ("a", ("a", "b"), -1)
     assert read_transcripts(save(tmp_path, "out.ctm", "u 1 0 1 a 0.9\nu 1 1 1 b 0.8\n")) == {"u": "a b"}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("utt2spk", "u1 rené\nu2 bo\n"),
+        ("a.tsv", "u1\trené\nu2\tbo\n"),
+        ("a.csv", "speaker;age;id\nrené;3;u1\nbo;4;u2\n"),
+        ("a.json", '{"u1": "rené", "u2": "bo"}'),
+    ],
+)
+def test_groups_in_every_form(tmp_path, name, text, saved):
+    assert read_groups(save(tmp_path, name, SAVED[saved](text))) == {"u1": "rené", "u2": "bo"}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# mine\nall right => alright\ncafé cafe\num =>\n",
+        "all right\talright\ncafé\tcafe\num\t\n",
+        "From,To\nall right,alright\ncafé,cafe\num,\n",
+        '{"all right": "alright", "café": "cafe", "um": ""}',
+    ],
+)
+def test_replacements_in_every_form(tmp_path, text, saved):
+    found = read_replacements(save(tmp_path, "mine.txt", SAVED[saved](text)))
+    assert found == {"all right": "alright", "café": "cafe", "um": ""}
+
+
+@pytest.mark.parametrize("text", ["a b\nall right alright\n", "a b\na c\n", "a b\nalone\n"])
+def test_an_unclear_replacement_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match="line 2"):
+        read_replacements(save(tmp_path, "mine.txt", text))
 
 
 @pytest.mark.parametrize(
@@ -161,6 +202,10 @@ def test_lists_and_timed_words_are_read(tmp_path):
         ("a.csv", "u1,12,hello\nu2,13,world\n", "3 columns and no header"),
         ("a.csv", 'id,text\nu1,"hello\nu2,world\n', "line 3"),
         ("a.csv", "id,text,votes\nu1,yes, please,2\n", "line 2: more than 3 cells"),
+        ("a.trn", "a { b / c (u1)\n", "line 1: alternatives are opened"),
+        ("a.ctm", "u A 0 1 a\nu A * * <ALT>\n", "line 2: alternatives are opened"),
+        ("a.ctm", "u A 0,5 1 a\n", "line 1: found '0,5'"),
+        ("a.stm", "u A ann 0.0\n", "line 1: expected `id channel speaker"),
         ("a.trn", "hello (u1)\nworld\n", "line 2"),
         ("a.jsonl", '{"id": "a", "text": "x"}\n{"id": "b", "te', "line 2: not valid JSON"),
         ("a.jsonl", '{"id": "a", "text": null}\n', "line 1: expected an object"),

@@ -6,10 +6,18 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
-from beamcli.evaluation.metrics.rates import Metric, Normalisation, distance, rate
+from beamcli.evaluation.metrics.normalisation import Normalisation, join_units
+from beamcli.evaluation.metrics.options import Metric
+from beamcli.evaluation.metrics.references import Pair, distance
 
-_BATCH = 2000  # utterances per call of jiwer, which holds every word of a call as an object
+KINDS = ("substitutions", "deletions", "insertions")
+
+
+def rate(errors: Any, length: Any) -> float:
+    """Errors per reference unit. With no reference units at all it is the errors themselves, as in jiwer."""
+    return int(errors) / max(int(length), 1)
 
 
 class Edit(NamedTuple):
@@ -32,23 +40,19 @@ class Piece(NamedTuple):
 class Alignment:
     """Normalised references and outputs, in words or in characters."""
 
-    def __init__(self, references: list[str], outputs: list[str], rules: Normalisation, metric: Metric):
-        self.references, self.outputs, self.rules, self.metric = references, outputs, rules, metric
-        self.lengths = np.array([len(self.units(text)) for text in references], np.int64)
-        pairs = zip(references, outputs, strict=True)
-        self.errors = np.array([self.distance(*pair) for pair in pairs], np.int64)
+    def __init__(self, pairs: Sequence[Pair], rules: Normalisation, metric: Metric):
+        self.rules, self.metric = rules, metric
+        self.references, self.outputs = [pair.reference for pair in pairs], [pair.output for pair in pairs]
+        self.lengths, self.errors = np.array(list(map(self._count, pairs)), np.int64).reshape(-1, 2).T
 
     def units(self, text: str) -> Sequence[str]:
         return self.rules.units(text, self.metric)
 
     def join(self, units: Sequence[str]) -> str:
-        return (" " if self.metric == "wer" else "").join(units)
-
-    def distance(self, reference: str, output: str) -> int:
-        return 0 if reference == output else distance(self.units(reference), self.units(output))
+        return join_units(units, self.metric)
 
     def rate_of(self, errors: Any) -> float:
-        return rate(int(errors), int(self.lengths.sum()))
+        return rate(errors, self.lengths.sum())
 
     @property
     def rate(self) -> float:
@@ -56,34 +60,21 @@ class Alignment:
 
     @cached_property
     def edits(self) -> list[tuple[Edit, ...]]:
-        import jiwer
-
-        process = jiwer.process_words if self.metric == "wer" else jiwer.process_characters
         edits: list[tuple[Edit, ...]] = [()] * len(self.references)
-        wrong = np.flatnonzero(self.errors).tolist()
-        for first in range(0, len(wrong), _BATCH):
-            places = wrong[first : first + _BATCH]
-            sides = (
-                [self.join(self.units(texts[place])) for place in places]
-                for texts in (self.references, self.outputs)
-            )
-            for place, chunks in zip(places, process(*sides).alignments, strict=True):  # type: ignore[arg-type]
-                edits[place] = tuple(
-                    Edit(chunk.ref_start_idx, chunk.ref_end_idx, chunk.hyp_start_idx, chunk.hyp_end_idx)
-                    for chunk in chunks
-                    if chunk.type != "equal"
-                )
+        for place in np.flatnonzero(self.errors).tolist():
+            steps = Levenshtein.opcodes(self.units(self.references[place]), self.units(self.outputs[place]))
+            edits[place] = tuple([Edit(*step[1:]) for step in steps.as_list() if step[0] != "equal"])
         return edits
 
-    def kinds(self) -> dict[str, int]:
-        counts = {"substitutions": 0, "deletions": 0, "insertions": 0}
-        for edits in self.edits:
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """Each utterance's count of each of KINDS."""
+        counts = [[0, 0, 0] for _ in self.edits]
+        for own, edits in zip(counts, self.edits, strict=True):
             for edit in edits:
                 lost, added = edit.end - edit.start, edit.output_end - edit.output_start
-                counts["substitutions" if lost and added else "deletions" if lost else "insertions"] += max(
-                    lost, added
-                )
-        return counts
+                own[0 if lost and added else 1 if lost else 2] += max(lost, added)
+        return np.array(counts, np.int64).reshape(-1, 3)
 
     def pieces(self, place: int) -> Iterator[Piece]:
         """An utterance as stretches that are right and wrong in turn, so that "a while" meets "awhile"."""
@@ -103,19 +94,24 @@ class Alignment:
         if done < len(reference):
             yield Piece(True, reference[done:], reference[done:])
 
-    def confusions(self, count: int) -> list[dict[str, Any]]:
-        pairs = Counter(
+    @cached_property
+    def confusions(self) -> Counter[tuple[str, str]]:
+        """How often each stretch of a reference came out as each other text."""
+        return Counter(
             (self.join(piece.reference), self.join(piece.output))
             for place in np.flatnonzero(self.errors).tolist()
             if self.outputs[place]
             for piece in self.pieces(place)
             if not piece.right
         )
-        ranked = sorted(pairs.items(), key=lambda entry: (-entry[1], len("".join(entry[0])), entry[0]))[
-            :count
-        ]
-        return [{"reference": pair[0], "output": pair[1], "count": times} for pair, times in ranked]
 
     def worst_first(self) -> list[int]:
         """Most errors first, and of equal counts the shorter utterance."""
         return np.lexsort((self.lengths, -self.errors)).tolist()
+
+    def _count(self, pair: Pair) -> tuple[int, int]:
+        reference = self.units(pair.reference)
+        length = (
+            pair.length if pair.length is not None and self.metric == self.rules.metric else len(reference)
+        )
+        return length, 0 if pair.reference == pair.output else distance(reference, self.units(pair.output))

@@ -2,21 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from beamcli.core.characters import Alphabet, fold
-from beamcli.core.settings import Settings
-from beamcli.evaluation.metrics.alignment import Alignment
-from beamcli.evaluation.metrics.rates import rate, without_punctuation
+from beamcli.evaluation.metrics.alignment import Alignment, rate
+from beamcli.evaluation.metrics.normalisation import without_punctuation
 from beamcli.formats.phrases import read_phrases
 from beamcli.lm.pieces import joined
 from beamcli.scorers.hotwords import Phrases
 
 
-def phrases_of(settings: Settings) -> Phrases:
-    """The settings' hotwords, for transcripts that come with no vocabulary."""
-    listed = read_phrases(settings.hotwords) + read_phrases(settings.hotword)
+def phrases_of(hotwords: Any) -> Phrases:
+    """For transcripts that come with no vocabulary."""
+    listed = read_phrases(hotwords)
     return Phrases(
         listed,
         Alphabet(joined(text for phrase in listed for text in (phrase.text, *phrase.other_spellings))),
@@ -24,13 +23,17 @@ def phrases_of(settings: Settings) -> Phrases:
     )
 
 
-def hotword_measures(aligned: Alignment, phrases: Phrases) -> dict[str, Any]:
+def hotword_measures(aligned: Alignment, lists: Iterable[Phrases | None]) -> dict[str, Any]:
     """Precision and recall compare how often each phrase stands in a reference and in its output.
 
     A substitution or deletion belongs to the reference's word, and an insertion to the inserted word.
     """
     said = written = hits = listed_length = listed_errors = 0
-    for reference, output, edits in zip(aligned.references, aligned.outputs, aligned.edits, strict=True):
+    for reference, output, edits, phrases in zip(
+        aligned.references, aligned.outputs, aligned.edits, lists, strict=True
+    ):
+        if phrases is None:
+            continue
         in_reference = phrases.find(reference)
         in_output = phrases.find(output) if edits else in_reference
         said, written = said + len(in_reference), written + len(in_output)
@@ -52,7 +55,7 @@ def hotword_measures(aligned: Alignment, phrases: Phrases) -> dict[str, Any]:
         "in_output": written,
         "hits": hits,
         "listed_error_rate": rate(listed_errors, listed_length) if listed_length else None,
-        "other_error_rate": rate(int(other_errors), int(other_length)),
+        "other_error_rate": rate(other_errors, other_length),
     }
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from beamcli.evaluation.metrics.figures import Report
+from beamcli.evaluation.metrics.figures import Figures
 from beamcli.evaluation.report.summary import counted, unit_name
 
+_PLAINLY = 0.01  # of the errors
 _FEW = 20  # counts under this say little about a balance
 
 
-def advice(report: Report) -> Iterator[str]:
+def advice(report: Figures) -> Iterator[str]:
     metric, settings = report["metric"], report["settings"]
     mendable, absent = report["oracle"]["rerankable_errors"], report["oracle"]["absent_errors"]
     if not mendable + absent:
@@ -16,6 +17,8 @@ def advice(report: Report) -> Iterator[str]:
     if report["coverage"]["failed"] or (report["coverage"]["missing"] and not report["coverage"]["subset"]):
         yield "Supply the missing or failed utterances first: each counts as wholly wrong."
         return
+    if forms := _written_forms(report, mendable + absent):
+        yield forms
     greedy = report.get("greedy", report)[metric]
     if settings and min(greedy, report[metric]) > 0.75:
         yield "Nearly everything is wrong. Check the vocabulary and the blank with `beamcli inspect`."
@@ -43,13 +46,26 @@ def advice(report: Report) -> Iterator[str]:
     if settings.get("lm") and "tuning" not in report:
         yield from _balance(report)
     if report["oracle"]["depth"] > 1 and absent > mendable:
+        # Stored transcripts do not say which options made them.
+        untried = "--hotwords for rare words, " if settings and "hotwords" not in report else ""
         yield (
             f"{absent / (mendable + absent):.0%} of the errors are beyond reranking these lists. They need "
-            "--hotwords for rare words, a longer --nbest, or better models."
+            f"{untried}a longer --nbest or better models."
         )
 
 
-def _balance(report: Report) -> Iterator[str]:
+def _written_forms(report: Figures, errors: int) -> str | None:
+    count = report["written_forms"]
+    if count <= _PLAINLY * errors or report["metric"] != "wer":
+        return None
+    remedy = "--replace for your own spellings"
+    if report["normalisation"]["normalise"] != "english":
+        remedy = f"--normalise english, or {remedy}"
+    places = counted(count, "place")
+    return f"The two sides write numbers or abbreviations differently, in {places}. Give {remedy}."
+
+
+def _balance(report: Figures) -> Iterator[str]:
     prefix = "" if report["metric"] == "wer" else "character_"
     deleted, inserted = report[prefix + "deletions"], report[prefix + "insertions"]
     if max(deleted, inserted) >= max(_FEW, 2 * min(deleted, inserted)):

@@ -6,11 +6,12 @@ from html import escape
 
 import numpy as np
 
-from beamcli.evaluation.metrics.figures import Report
+from beamcli.evaluation.metrics.figures import Figures
 from beamcli.evaluation.report.summary import metric_name, oracle_depths, percent, points, setting_name
 
-_WIDTH, _HEIGHT = 520, 280
-_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 500, 22, 234
+# As wide as a phone's screen, so that text keeps its size there.
+_WIDTH, _HEIGHT = 350, 220
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 346, 24, 180
 _SHADES = np.array([(16, 92, 99), (62, 150, 137), (168, 211, 176), (244, 240, 214), (233, 186, 150)])
 
 Scale = Callable[[float], float]
@@ -25,7 +26,7 @@ def heat_colours(rate: float, rates: Sequence[Sequence[float]]) -> tuple[str, st
     return "#{:02x}{:02x}{:02x}".format(*channels), "#ffffff" if place < 0.3 else "#1c2426"
 
 
-def oracle_chart(report: Report) -> str:
+def oracle_chart(report: Figures) -> str:
     curve, name = report["oracle"]["curve"], metric_name(report)
     depths = oracle_depths(report) if len(curve) > 10 else range(1, len(curve) + 1)
     across = (
@@ -44,20 +45,19 @@ def oracle_chart(report: Report) -> str:
     )
 
 
-def weight_chart(report: Report, name: str, label: str) -> str:
+def weight_chart(report: Figures, name: str, label: str) -> str:
     """The error rate as one weight moves and the others stay as tuned."""
-    values, rates = (report["tuning"]["lines"][name][key] for key in ("values", "rates"))
+    values, rates, best = (report["tuning"]["lines"][name][key] for key in ("values", "rates", "chosen"))
     across = _linear(0, len(values) - 1, _LEFT + 20, _RIGHT - 20)
     up, grid = _rate_axis(rates)
     parts = [grid, _line([(across(place), up(rate)) for place, rate in enumerate(rates)], "series-0")]
     for place, (value, rate) in enumerate(zip(values, rates, strict=True)):
-        chosen = value == report["tuning"]["weights"][name]
-        parts.append(_dot(across(place), up(rate), f"{value:g}: {percent(rate)}", "series-0", chosen))
-        parts.append(_text(across(place), _BOTTOM + 18, f"{value:g}"))
+        parts.append(_dot(across(place), up(rate), f"{value:g}: {percent(rate)}", "series-0", value == best))
+        parts.append(_text(across(place), _BOTTOM + 18, f"{value:.3g}"))
     return _figure(parts, label, f"{metric_name(report)}, %")
 
 
-def surface_chart(report: Report) -> str:
+def surface_chart(report: Figures) -> str:
     surface, weights = report["tuning"]["surface"], report["tuning"]["weights"]
     alphas, betas, rates = surface["alphas"], surface["betas"], surface["rates"]
     width, height = (_RIGHT - _LEFT) / len(betas), (_BOTTOM - _TOP) / len(alphas)
@@ -80,7 +80,7 @@ def surface_chart(report: Report) -> str:
     return _figure([*parts, outline], f"beta (cells are {metric_name(report)}, %)", "alpha")
 
 
-def trade_off_chart(report: Report) -> str:
+def trade_off_chart(report: Figures) -> str:
     rows, metric = report["sweep"]["rows"], report["metric"]
     latencies = [max(row["latency_median_ms"], 1e-4) for row in rows]
     low, high = min(latencies) / 1.2, max(latencies) * 1.2
@@ -107,7 +107,7 @@ def trade_off_chart(report: Report) -> str:
         if row["beam_width"] and all(abs(x - u) > 20 or abs(y - v) > 12 for u, v in labelled):
             labelled.append((x, y))
             parts.append(_text(x, y - 12, str(row["beam_width"]), "value"))
-    return _figure(parts, "Median latency, ms (labels are beam widths)", f"{metric_name(report)}, %")
+    return _figure(parts, "Median latency, ms, with beam widths", f"{metric_name(report)}, %")
 
 
 def _linear(low: float, high: float, start: float, end: float) -> Scale:

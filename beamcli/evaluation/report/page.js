@@ -1,13 +1,19 @@
-"use strict";
-// Users' text enters the page through text nodes alone.
+// The table of utterances. What it shows is held in the address, so that Back and reloading return to it.
 const PAGE_ROWS = 50;
-const $ = (id) => document.getElementById(id);
-const report = JSON.parse($("report").textContent);
-const gap = report.metric === "wer" ? " " : "";
-const rows = [];
-const view = { key: "errors", direction: -1, page: 0, shown: [] };
+const USUAL = { search: "", filter: "all", sort: "errors", rising: "", page: "1", confusion: "", speaker: "" };
+const TERMS = { normalised_score: "Ranked by", score: "Score", acoustic: "Acoustic", lm: "LM", word_count: "Words", bias: "Bias", rescore: "Rescore" };
+const FILTERS = {
+  wrong: (row) => row.errors > 0,
+  better: (row) => row.change < 0,
+  worse: (row) => row.change > 0,
+  mendable: (row) => row.oracle !== null && row.oracle < row.errors,
+  search: (row) => row.tags.includes("search error"),
+  left: (row) => row.tags.includes("left the constraint"),
+};
+const sorters = [...document.querySelectorAll("[data-sort]")];
 const naturally = new Intl.Collator(undefined, { numeric: true }).compare;
-const folded = (text) => text.normalize("NFC").toLowerCase();
+const rows = [];
+let view, pattern, shown = [], opened = new Set();
 
 async function unpack(name) {
   const holder = $(name);
@@ -18,147 +24,157 @@ async function unpack(name) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  for (const child of children.flat()) made.append(child);
-  return made;
+function isSought(piece) {
+  const confusion = report.confusions[view.confusion];
+  return confusion && typeof piece !== "string" && piece[0] === confusion.reference && piece[1] === confusion.output;
 }
 
-function sideOf(row, side) {
-  const parts = row.pieces.map((piece) => (typeof piece === "string" ? piece : piece[side]));
-  return parts.filter(Boolean).join(gap);
+function figure(text, name, style = "") {
+  const cell = element("td", style, text);
+  cell.dataset.name = name;
+  return cell;
 }
 
-function alignment(row) {
-  return row.pieces.flatMap((piece) => {
-    if (typeof piece === "string") return [piece, gap];
-    const sides = [piece[0] && element("del", "", piece[0]), piece[1] && element("ins", "", piece[1])];
-    return [...sides.filter(Boolean), gap];
-  });
+function listOf({ reference, texts, errors, chosen, terms }) {
+  const names = Object.keys(terms), best = errors.indexOf(Math.min(...errors));
+  return element("table", "",
+    element("thead", "", element("tr", "", element("th", "label", "Rank"), element("th", "label text", "Hypothesis"),
+      [...names.map((name) => TERMS[name]), "Errors"].map((name) => element("th", "", name)))),
+    element("tbody", "", texts.map((text, rank) => element("tr", rank === best ? "marked" : "",
+      element("td", "label rank", rank + 1, rank === chosen ? element("span", "tag", "output") : []),
+      element("td", "label text", alignment(align(reference, text), pattern)),
+      names.map((name) => figure(terms[name][rank]?.toFixed(name === "word_count" ? 0 : 2) ?? "", TERMS[name], name)),
+      figure(errors[rank], "Errors")))));
 }
 
-// Underlines the units of a hypothesis that lie outside its longest common subsequence with the reference.
-function marked(text, reference) {
-  const split = (whole) => (gap ? whole.split(" ") : [...whole]);
-  const bare = (unit) => folded(unit).replace(/[\p{P}\s]/gu, "");
-  const units = split(text), ours = units.map(bare), theirs = split(reference).map(bare);
-  if (ours.length * theirs.length > 1e6) return [text];
-  const common = [...ours, ""].map(() => new Uint16Array(theirs.length + 1));
-  for (let i = ours.length - 1; i >= 0; i--)
-    for (let j = theirs.length - 1; j >= 0; j--)
-      common[i][j] = ours[i] === theirs[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
-  let j = 0;
-  return units.flatMap((unit, i) => {
-    while (j < theirs.length && ours[i] !== theirs[j] && common[i][j + 1] > common[i + 1][j]) j++;
-    const right = ours[i] === theirs[j];
-    if (right) j++;
-    return [right || !ours[i] ? unit : element("ins", "", unit), gap];
-  });
-}
-
-async function toggleList(row, line, button) {
-  const open = button.ariaExpanded !== "true";
-  button.ariaExpanded = String(open);
-  if (!open) return line.nextSibling?.matches(".list") && line.nextSibling.remove();
-  const entries = (await unpack(`lists-${row.block}`))[row.place];
-  const best = entries.findIndex((entry) => entry[2] === row.oracle), reference = sideOf(row, 0);
-  const headings = ["Rank", "Hypothesis", "Score", "Errors"];
-  const table = element("table", "",
-    element("tr", "", headings.map((name, column) => element("th", column === 1 ? "label" : "", name))),
-    entries.map(([text, score, errors], rank) => element("tr", rank === best ? "marked" : "",
-      element("td", "", rank + 1),
-      element("td", "label text", marked(text, reference)),
-      element("td", "", score === null ? "" : score.toFixed(2)),
-      element("td", "", errors))));
-  const cell = element("td", "", table);
-  cell.colSpan = 7;
+async function showLists(row, line, button) {
+  button.ariaExpanded = String(opened.has(row.id));
+  const lists = opened.has(row.id) ? (await unpack(`lists-${row.block}`))[row.place] : [];
+  if (line.nextSibling?.matches(".list")) line.nextSibling.remove();
+  if (!opened.has(row.id)) return;
+  const isReordered = report.settings.decoder && lists.some((list) => list.chosen > 0);
+  const why = "These lists come from a wider search than the output did, and it found a higher score.";
+  const cell = element("td", "", lists.map(listOf), isReordered ? element("p", "", why) : []);
+  cell.colSpan = line.cells.length;
   line.after(element("tr", "list", cell));
 }
 
 function lineOf(row) {
+  const systems = row.baseline ? [["Output", row.pieces], ["Baseline", row.baseline]] : [["", row.pieces]];
+  const texts = {
+    rate: `${(100 * row.rate).toFixed(1)}%`,
+    change: row.change > 0 ? `+${row.change}` : row.change < 0 ? `−${-row.change}` : row.change,
+  };
   const button = element("button", "", `${row.listed}-best`);
   const line = element("tr", "",
-    element("td", "label id", row.id, row.tags.map((tag) => element("span", "tag", tag))),
-    element("td", "label text", alignment(row)),
-    [row.length, row.errors, `${(100 * row.rate).toFixed(1)}%`, row.oracle].map((figure) => element("td", "", figure)),
-    element("td", "", button));
-  button.ariaExpanded = "false";
-  button.onclick = () => toggleList(row, line, button);
-  return line;
-}
-
-function draw() {
-  const first = view.page * PAGE_ROWS, page = view.shown.slice(first, first + PAGE_ROWS);
-  $("rows").replaceChildren(...page.map(lineOf));
-  count();
-}
-
-function count() {
-  const first = view.page * PAGE_ROWS, last = Math.min(first + PAGE_ROWS, view.shown.length);
-  const [from, to, of] = [first + 1, last, view.shown.length].map((number) => number.toLocaleString("en"));
-  const loading = rows.length < report.utterances ? ", loading more…" : "";
-  $("count").textContent = (last ? `${from}–${to} of ${of}` : "No match") + loading;
-  $("previous").disabled = view.page === 0;
-  $("next").disabled = last >= view.shown.length;
+    element("td", "label id", element("bdi", "", row.id), row.speaker ? element("span", "speaker", row.speaker) : [],
+      row.tags.map((tag) => element("span", "tag", tag))),
+    element("td", "label text", systems.map(([name, pieces]) =>
+      [name ? element("span", "system", name) : [], alignment(pieces, pattern, name === "Baseline" ? undefined : isSought)])),
+    sorters.slice(1).map(({ dataset: { sort }, textContent }) =>
+      figure(texts[sort] ?? row[sort] ?? "", textContent, sort === "change" && row.change ? (row.change < 0 ? "better" : "worse") : "")),
+    element("td", "", row.listed > 1 ? button : []));
+  button.onclick = () => {
+    if (!opened.delete(row.id)) opened.add(row.id);
+    showLists(row, line, button);
+    remember();
+  };
+  return { line, finish: () => showLists(row, line, button) };
 }
 
 function select() {
-  const wanted = folded($("search").value.trim());
-  const passes = {
-    all: () => true,
-    wrong: (row) => row.errors > 0,
-    mendable: (row) => row.oracle < row.errors,
-    search: (row) => row.tags.includes("search error"),
-  }[$("filter").value];
-  const matches = (row) => (row.haystack ??= folded([row.id, sideOf(row, 0), sideOf(row, 1)].join("\n"))).includes(wanted);
-  const { key, direction } = view;
-  const compare = key === "id" ? naturally : (one, other) => one - other;
-  view.shown = rows.filter((row) => passes(row) && (!wanted || matches(row)));
-  view.shown.sort((one, other) => direction * compare(one[key], other[key]));
-  for (const button of document.querySelectorAll("[data-sort]"))
-    button.parentNode.ariaSort = button.dataset.sort !== key ? null : direction > 0 ? "ascending" : "descending";
+  pattern = patternOf(normalised(view.search));
+  const idPattern = patternOf(view.search), speaker = report.by_group?.[view.speaker], confusion = report.confusions[view.confusion];
+  const isFound = (row) => row.id.search(idPattern) >= 0 ||
+    (pattern && (row.texts ??= [row.pieces, row.baseline ?? []].flatMap((pieces) => [sideOf(pieces, 0), sideOf(pieces, 1)]).join("\n")).search(pattern) >= 0);
+  shown = rows.filter((row) => (FILTERS[view.filter]?.(row) ?? true) && (!speaker || row.speaker === speaker.name) &&
+    (!confusion || row.pieces.some(isSought)) && (!idPattern || isFound(row)));
+  const compare = view.sort === "id" ? naturally : (one, other) => (one ?? 0) - (other ?? 0);
+  shown.sort((one, other) => (view.rising ? 1 : -1) * compare(one[view.sort], other[view.sort]));
+  const narrowed = confusion ? `${confusion.reference || "(inserted)"} → ${confusion.output || "(deleted)"}` : speaker?.name;
+  $("narrowed").hidden = !narrowed;
+  $("narrowed").textContent = `Only ${narrowed} ✕`;
 }
 
-function restart() {
-  view.page = 0;
+const pageNumber = () => Math.max(1, Math.min(parseInt(view.page) || 1, Math.ceil(shown.length / PAGE_ROWS)));
+
+function draw() {
   select();
+  const first = (pageNumber() - 1) * PAGE_ROWS, lines = shown.slice(first, first + PAGE_ROWS).map(lineOf);
+  $("rows").replaceChildren(...lines.map(({ line }) => line));
+  const [from, to, of] = [first + 1, first + lines.length, shown.length].map((number) => number.toLocaleString("en"));
+  $("count").textContent = (lines.length ? `${from}–${to} of ${of}` : "No match") + (rows.length < report.utterances ? ", loading more…" : "");
+  // A button that is really disabled would lose the keyboard's focus.
+  $("previous").ariaDisabled = String(first === 0);
+  $("next").ariaDisabled = String(first + PAGE_ROWS >= shown.length);
+  $("filter").value = view.filter;
+  if ($("search").value !== view.search) $("search").value = view.search;
+  for (const button of sorters)
+    button.parentNode.ariaSort = button.dataset.sort !== view.sort ? null : view.rising ? "ascending" : "descending";
+  return Promise.all(lines.map(({ finish }) => finish()));
+}
+
+function remember() {
+  history.replaceState({ scrollY, opened: [...opened] }, "");
+}
+
+function go(changes, amend = false) {
+  remember();
+  view = { ...view, page: "1", ...changes };
+  const address = new URLSearchParams(Object.entries(view).filter(([name, value]) => value !== USUAL[name]));
+  history[amend ? "replaceState" : "pushState"](null, "", `#${address}`);
   draw();
 }
 
-function turn(pages) {
-  view.page += pages;
-  draw();
+async function restore() {
+  const state = history.state;
+  view = { ...USUAL, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
+  opened = new Set(state?.opened);
+  await draw();
+  if (state) scrollTo(0, state.scrollY);
+  else if (location.hash) $("utterances").scrollIntoView();
+}
+
+function turn(button, pages) {
+  if (button.ariaDisabled === "true") return;
+  go({ page: String(pageNumber() + pages) });
   $("utterances").scrollIntoView();
 }
 
 async function load() {
   // This script follows the first block, so the others are still being read.
   const parsed = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
+  const placeWas = location.hash, state = history.state;
   for (let block = 0; $(`rows-${block}`); block++) {
-    (await unpack(`rows-${block}`)).forEach(([id, pieces, length, errors, oracle, listed, tags], place) =>
-      rows.push({ id, pieces, length, errors, oracle, listed, tags, block, place, rate: errors / (length || 1) }));
-    if (block === 0) {
-      restart();
-      await parsed;
-    }
+    (await unpack(`rows-${block}`)).forEach((row, place) => rows.push({ ...row, block, place, rate: row.errors / (row.length || 1) }));
+    if (block === 0) await restore().then(() => parsed);
   }
-  const before = view.shown;
-  select();
-  // Drawing again would close any list that is open, so it is done only if the rows on show have changed.
-  const upTo = view.shown.slice(0, (view.page + 1) * PAGE_ROWS);
-  if (upTo.every((row, place) => row === before[place])) count();
-  else draw();
+  await draw();
+  if (placeWas && state && location.hash === placeWas) scrollTo(0, state.scrollY);
 }
 
-for (const button of document.querySelectorAll("[data-sort]"))
+for (const button of sorters)
   button.onclick = () => {
-    const key = button.dataset.sort;
-    view.direction = key === view.key ? -view.direction : key === "id" ? 1 : -1;
-    view.key = key;
-    restart();
+    const sort = button.dataset.sort, rising = sort === view.sort ? !view.rising : sort === "id";
+    go({ sort, rising: rising ? "yes" : "" });
   };
-$("search").oninput = $("filter").onchange = restart;
-$("previous").onclick = () => turn(-1);
-$("next").onclick = () => turn(1);
+for (const link of document.querySelectorAll("a[href^='#']"))
+  link.onclick = (event) => {
+    event.preventDefault();
+    go({ ...USUAL, ...Object.fromEntries(new URLSearchParams(link.hash.slice(1))) });
+    $("utterances").scrollIntoView();
+    $("narrowed").focus({ preventScroll: true });
+  };
+$("narrowed").onclick = () => {
+  go({ confusion: "", speaker: "" });
+  $("filter").focus();
+};
+// A search is one step of the history, however many keys it takes.
+$("search").oninput = () => go({ search: $("search").value }, view.search !== "");
+$("filter").onchange = () => go({ filter: $("filter").value });
+$("previous").onclick = () => turn($("previous"), -1);
+$("next").onclick = () => turn($("next"), 1);
+history.scrollRestoration = "manual";
+addEventListener("popstate", restore);
+addEventListener("scrollend", remember);
 load();

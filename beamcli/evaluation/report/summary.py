@@ -1,13 +1,15 @@
 """A report as small tables and sentences, which the terminal and the page both show."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from beamcli.core.settings import option_name
-from beamcli.evaluation.metrics.figures import Report
+from beamcli.evaluation.metrics.alignment import KINDS
+from beamcli.evaluation.metrics.figures import Figures
 
-_KINDS = ("substitutions", "deletions", "insertions")
+_NAMED = 5
 _LIST_DEPTHS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
 
 
@@ -34,60 +36,73 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def metric_name(report: Report) -> str:
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
+
+
+def metric_name(report: Figures) -> str:
     return report["metric"].upper()
 
 
-def unit_name(report: Report) -> str:
+def unit_name(report: Figures) -> str:
     return "word" if report["metric"] == "wer" else "character"
 
 
-def extent(report: Report) -> str:
+def extent(report: Figures) -> str:
     unit = unit_name(report)
     return f"{counted(report['utterances'], 'utterance')}, {counted(report[f'reference_{unit}s'], unit)}"
 
 
-def span(interval: Report) -> str:
-    return f"{interval['level']:.0%} interval {points(interval['low'])} to {points(interval['high'])}"
+def span(interval: Figures) -> str:
+    drawn = f", over {interval['count']:,} speakers" if interval["unit"] == "speakers" else ""
+    return f"{interval['level']:.0%} interval {points(interval['low'])} to {points(interval['high'])}{drawn}"
 
 
-def uncertainty(report: Report) -> str:
+def uncertainty(report: Figures) -> str:
     return span(report["interval"]) if report["utterances"] > 1 else "too few utterances for an interval"
 
 
-def accuracy(report: Report) -> Section:
+def accuracy(report: Figures) -> Section:
     """The system beside whatever it was compared with."""
     constraint = report.get("constraint", {})
     systems = {
         "Constrained" if constraint else "Output": report,
         "Free": constraint.get("free"),
         "Greedy": report.get("greedy"),
-        "Baseline": report.get("baseline"),
     }
-    rates, prefix = (
-        (("wer", "cer", "ser"), "") if report["metric"] == "wer" else (("cer", "wer", "ser"), "character_")
-    )
-    rows = [
-        [name, *(percent(system[rate]) for rate in rates), *(f"{system[prefix + kind]:,}" for kind in _KINDS)]
-        for name, system in systems.items()
-        if system
-    ]
+    if (baseline := report.get("baseline")) and baseline["utterances"] < report["utterances"]:
+        shared = f"on {baseline['utterances']:,}"
+        systems |= {f"Output, {shared}": baseline["system"], f"Baseline, {shared}": baseline}
+    elif baseline:
+        systems["Baseline"] = baseline
+    rows = [[name, *_rate_cells(report, system)] for name, system in systems.items() if system]
     notes = [_normalisation(report), *_coverage(report)]
     if constraint:
         left = counted(constraint["left"], "utterance")
         notes.insert(0, f"{left} ({percent(constraint['leaving_rate'])}) left the constraint.")
     if "baseline" in report:
         notes.insert(0, _comparison(report))
-    header = ["", *map(str.upper, rates), "Substituted", "Deleted", "Inserted"]
-    return Section("How good is it?", header, rows, notes, marked=0)
+    return Section("How good is it?", ["", *_rate_headings(report)], rows, notes, marked=0)
 
 
-def oracle_depths(report: Report) -> list[int]:
+def breakdowns(report: Figures) -> Iterator[Section]:
+    for key, name in ("by_group", "speaker"), ("by_label", "label"):
+        rows = [
+            [row["name"], f"{row['utterances']:,}", f"{row['length']:,}", *_rate_cells(report, row)]
+            for row in report.get(key, ())
+        ]
+        if rows:
+            header = [name.title(), "Utterances", f"{unit_name(report).title()}s", *_rate_headings(report)]
+            yield Section(f"By {name}", header, rows)
+
+
+def oracle_depths(report: Figures) -> list[int]:
     deepest = report["oracle"]["depth"]
     return [*(depth for depth in _LIST_DEPTHS if depth < deepest), deepest]
 
 
-def oracle(report: Report) -> Section:
+def oracle(report: Figures) -> Section:
     lists, name = report["oracle"], metric_name(report)
     mendable, absent = lists["rerankable_errors"], lists["absent_errors"]
     depths = oracle_depths(report)
@@ -114,7 +129,7 @@ def oracle(report: Report) -> Section:
     return Section("Missed or misranked?", ["Depth", f"Oracle {name}"], rows, notes, labels=0)
 
 
-def hotwords(report: Report) -> Section:
+def hotwords(report: Figures) -> Section:
     found, name = report["hotwords"], metric_name(report)
     keys = "precision", "recall", "f_score", "listed_error_rate", "other_error_rate"
     note = (
@@ -125,7 +140,7 @@ def hotwords(report: Report) -> Section:
     return Section("Hotwords", header, [[percent(found[key]) for key in keys]], [note], labels=0)
 
 
-def confusions(report: Report) -> Section:
+def confusions(report: Figures) -> Section:
     rows = [
         [
             _clip(entry["reference"]) or "(inserted)",
@@ -137,11 +152,11 @@ def confusions(report: Report) -> Section:
     return Section("Commonest confusions", ["Reference", "Output", "Times"], rows, labels=2)
 
 
-def tuning(report: Report) -> Section:
+def tuning(report: Figures) -> Section:
     tuned, name = report["tuning"], metric_name(report)
     header = ["", *map(option_name, tuned["weights"]), name]
     rows = [
-        [label, *(f"{value:g}" for value in weights.values()), percent(rate)]
+        [label, *map(_typed, weights.values()), percent(rate)]
         for label, weights, rate in (
             ("Before", tuned["start"], tuned["start_rate"]),
             ("Tuned", tuned["weights"], tuned["rate"]),
@@ -159,11 +174,11 @@ def tuning(report: Report) -> Section:
     return Section("Weights", header, rows, notes, marked=1)
 
 
-def setting_name(row: Report) -> str:
+def setting_name(row: Figures) -> str:
     return row["decoder"] + (f" {row['beam_width']}" if row["beam_width"] else "")
 
 
-def sweep(report: Report) -> Section:
+def sweep(report: Figures) -> Section:
     swept, metric = report["sweep"], report["metric"]
     rows = [
         [
@@ -173,8 +188,10 @@ def sweep(report: Report) -> Section:
             f"{row['latency_median_ms']:.3f}",
             f"{row['latency_p95_ms']:.3f}",
             f"{row['real_time_factor']:.1e}",
-            "n/a" if row["peak_memory_mb"] is None else f"{row['peak_memory_mb']:.1f}",
-            f"{row['search_memory_mb']:.2f}",
+            *(
+                "n/a" if row[key] is None else f"{row[key]:.2f}"
+                for key in ("peak_memory_mb", "search_memory_mb")
+            ),
         ]
         for row in swept["rows"]
     ]
@@ -199,41 +216,83 @@ def sweep(report: Report) -> Section:
     return Section("Accuracy against cost", header, rows, notes, marked)
 
 
-def settings(report: Report) -> Section:
-    """What reproduces the report."""
+def settings(report: Figures) -> Section:
+    """Every setting that the run used, whether typed or by default."""
     values = [(name, value) for name, value in report["settings"].items() if value not in (None, [], "auto")]
-    rows = [[option_name(name), _clip(str(value), 200)] for name, value in values if value is not False]
+    rows = [[option_name(name), _clip(_typed(value), 200)] for name, value in values if value is not False]
     rows += [[name.replace("_", " "), text] for name, text in report.get("method", {}).items()]
     rows += [[f"{name} SHA-256", digest] for name, digest in report["fingerprints"].items()]
-    return Section("What reproduces this", ["", ""], [*rows, ["beamcli", report["version"]]], labels=2)
+    return Section("Settings and files", ["", ""], [*rows, ["beamcli", report["version"]]], labels=2)
 
 
-def signature(report: Report) -> str:
+def signature(report: Figures) -> str:
     """The main settings in one line."""
-    chosen = report["settings"]
-    shown = ["decoder", "beam_width", "lm", "alpha", "beta"]
+    chosen = dict(report["settings"])
+    if models := chosen.get("lm"):
+        chosen["lm"] = " + ".join(
+            Path(model).name for model in (models if isinstance(models, list) else [models])
+        )
+    if report["normalisation"]["normalise"] != "none":
+        chosen["normalise"] = report["normalisation"]["normalise"]
+    shown = ["decoder", "beam_width", "lm", "lm_weights", "alpha", "beta", "normalise"]
     parts = [
-        f"{name.removeprefix('beam_')} {Path(chosen[name]).name if name == 'lm' else chosen[name]}"
+        f"{name.removeprefix('beam_')} {_typed(chosen[name])}"
         for name in shown
         if chosen.get(name) is not None
     ]
     return " · ".join([*parts, f"beamcli {report['version']}"])
 
 
+def _typed(value: Any) -> str:
+    if isinstance(value, list):
+        return ("," if all(isinstance(item, int | float) for item in value) else ", ").join(
+            map(_typed, value)
+        )
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _rate_names(report: Figures) -> tuple[str, ...]:
+    return ("wer", "cer", "ser") if report["metric"] == "wer" else ("cer", "wer", "ser")
+
+
+def _rate_headings(report: Figures) -> list[str]:
+    return [*map(str.upper, _rate_names(report)), "Substituted", "Deleted", "Inserted"]
+
+
+def _rate_cells(report: Figures, rates: Figures) -> list[str]:
+    prefix = "" if report["metric"] == "wer" else "character_"
+    return [
+        *(percent(rates[name]) for name in _rate_names(report)),
+        *(f"{rates[prefix + kind]:,}" for kind in KINDS),
+    ]
+
+
 def _clip(text: str, length: int = 40) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _normalisation(report: Report) -> str:
+def _normalisation(report: Figures) -> str:
     rules = report["normalisation"]
     wording = {"counted": "counts", "ignored": "is ignored", "unused": "is used by neither side"}
-    spaces = " CER ignores spaces." if rules["spaces"] == "ignored" else ""
-    if rules["case"] == rules["punctuation"] == "unused":
-        return "Neither side uses case or punctuation." + spaces
-    return f"Case {wording[rules['case']]}, and punctuation {wording[rules['punctuation']]}.{spaces}"
+    if rules["normalise"] != "none":
+        applied = [f"Both sides went through Whisper's {rules['normalise']} normaliser."]
+    elif rules["case"] == rules["punctuation"] == "unused":
+        applied = ["Neither side uses case or punctuation."]
+    else:
+        applied = [f"Case {wording[rules['case']]}, and punctuation {wording[rules['punctuation']]}."]
+    others = {
+        "Case follows Turkish, with a dotted and a dotless I.": rules["turkic"]
+        and rules["case"] == "ignored",
+        "Tags such as [noise] and <s> are not words.": rules["tags"] == "ignored",
+        f"Both sides were given {counted(rules['replacements'], 'replacement')}.": rules["replacements"],
+        "CER ignores spaces.": rules["spaces"] == "ignored",
+    }
+    return " ".join([*applied, *filter(others.get, others)])
 
 
-def _coverage(report: Report) -> Iterator[str]:
+def _coverage(report: Figures) -> Iterator[str]:
     coverage = report["coverage"]
     if coverage["failed"]:
         yield f"{counted(len(coverage['failed']), 'utterance')} failed to decode, counted as deleted."
@@ -246,17 +305,20 @@ def _coverage(report: Report) -> Iterator[str]:
         yield "Lines were paired in order, not by id."
 
 
-def _comparison(report: Report) -> str:
+def _comparison(report: Figures) -> str:
     baseline = report["baseline"]
     verdict = "significant" if baseline["significant"] else "not significant"
+    is_partial = baseline["utterances"] < report["utterances"]
+    shared = f" on the {counted(baseline['utterances'], 'utterance')} that both have" if is_partial else ""
     return (
-        f"Against the baseline, {metric_name(report)} changes by {100 * baseline['difference']:+.2f} points "
+        f"Against the baseline{shared}, {metric_name(report)} changes by "
+        f"{100 * baseline['difference']:+.2f} points "
         f"({span(baseline['interval'])}): {verdict}, p = {baseline['p_value']:.2g} in a paired test. "
         f"Better in {counted(baseline['better'], 'utterance')}, worse in {baseline['worse']:,}."
     )
 
 
-def _expected_gain(report: Report) -> str:
+def _expected_gain(report: Figures) -> str:
     expected = report["tuning"]["expected"]
     if expected is None:
         return "One utterance cannot show what to expect on unseen data."

@@ -1,113 +1,139 @@
 """Accuracy against latency and memory, over decoders and beam widths."""
 
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Unpack, get_args
 
 import numpy as np
 
+from beamcli.core.errors import UsageError
+from beamcli.core.parallel import map_in_order
+from beamcli.core.settings import MAX_BEAM_WIDTH, DecoderName
 from beamcli.ctc.decoder import Decoder
-from beamcli.evaluation.decoding import greedy_decoder, list_decoder
-from beamcli.evaluation.metrics.figures import Report
-from beamcli.evaluation.metrics.rates import ErrorCounter, Metric
-from beamcli.evaluation.sets import LoadedSet
+from beamcli.evaluation.decoding import (
+    LoadedSet,
+    Progress,
+    greedy_decoder,
+    list_decoder,
+    no_progress,
+)
+from beamcli.evaluation.metrics.options import Scoring, checked_scoring
+from beamcli.evaluation.metrics.scores import METRICS
+from beamcli.evaluation.report.provenance import record_of
+from beamcli.evaluation.report.report import Report
+from beamcli.evaluation.sets import Texts, pair_inputs
 from beamcli.evaluation.tuning.memory import measure_memory
-from beamcli.jobs.workers import map_in_order
+from beamcli.formats.output.atomic import PathLike
 
+WIDTHS = (1, 2, 4, 8, 16, 32, 64, 128)
 USUAL_FRAME_SECONDS = 0.02
 
 _PASSES, _ENOUGH_SECONDS = 3, 0.5
-_MEGABYTE = 1e6
 
 
-class Trial(NamedTuple):
-    decoder: Decoder
-    errors: dict[Metric, np.ndarray]
-    oracle_errors: dict[Metric, np.ndarray]
-    seconds: np.ndarray
+class SweepRow(NamedTuple):
+    decoder: str
+    beam_width: int | None
+    wer: float
+    cer: float
+    oracle_wer: float
+    oracle_cer: float
+    latency_median_ms: float
+    latency_p95_ms: float
+    real_time_factor: float
+    peak_memory_mb: float | None
+    search_memory_mb: float | None
+    recommended: bool = False
 
 
-def decoders_to_try(decoder: Decoder, names: Sequence[str] | None, widths: Sequence[int]) -> list[Decoder]:
-    settings = decoder.settings
-    if names is None:
+class Sweep(list[SweepRow]):
+    decoder: Decoder  # the cheapest that loses nothing
+    report: Report  # of that decoder, with the rows under "sweep"
+
+
+def sweep(
+    decoder: Decoder,
+    matrices: Any,
+    refs: Texts,
+    *,
+    widths: Iterable[int] = WIDTHS,
+    decoders: Iterable[str] | None = None,
+    manifest: PathLike | None = None,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+    **scoring: Unpack[Scoring],
+) -> Sweep:
+    """A row for each decoder and beam width. Inputs are as in `evaluate_decoder`."""
+    truth, inputs = pair_inputs(decoder, matrices, refs, checked_scoring(scoring), manifest)
+    if decoders is None:
         # The search over paths uses no scorer, so beside one it would only repeat greedy decoding.
-        scored = settings.lm is not None or settings.has_hotwords or settings.has_constraint
-        names = ["greedy", "prefix"] if scored else ["greedy", "beam", "prefix"]
+        hinted = any(each.hotwords or each.context for each in inputs.utterances())
+        decoders = (
+            ["greedy", "prefix"] if decoder.settings.has_scorers or hinted else ["greedy", "beam", "prefix"]
+        )
+    tried = _decoders_to_try(decoder, list(dict.fromkeys(decoders)), list(widths))
+    data = LoadedSet(decoder, truth, inputs, jobs, progress)
+    times = _time(tried, data)
+    memories = map_in_order(lambda each: measure_memory(each, data.calls(each)), tried, data.threads)
+    given = decoder.resolved.frame_seconds
+    frames = max(sum(len(decoder.reader.prepare(entry.matrix)) for entry in data.loaded), 1)
+    rows = Sweep()
+    for each, seconds, memory in progress(zip(tried, times, memories, strict=True), "Scoring", len(tried)):
+        scores = data.score(each, explain=False)
+        rates = [*(scores.by_metric[name].rate for name in METRICS), *map(scores.oracle_rate, METRICS)]
+        latencies = (1000 * np.quantile(seconds, [0.5, 0.95])).tolist()
+        speed = float(seconds.sum()) / (frames * (given or USUAL_FRAME_SECONDS))
+        rows.append(
+            SweepRow._make(
+                [each.settings.decoder, each.settings.beam_width, *rates, *latencies, speed, *memory, False]
+            )
+        )
+    chosen = _cheapest_lossless(rows, data.first.metric)
+    rows[chosen] = rows[chosen]._replace(recommended=True)
+    rows.decoder = best = tried[chosen]
+    section = {
+        "frame_seconds": given or USUAL_FRAME_SECONDS,
+        "frame_seconds_assumed": not given,
+        "rows": [row._asdict() for row in rows],
+    }
+    rows.report = Report("sweep", data.score(best), record_of(best, list_decoder(best)), sweep=section)
+    return rows
+
+
+def _decoders_to_try(decoder: Decoder, names: Sequence[str], widths: Sequence[Any]) -> list[Decoder]:
+    for name in names or [""]:
+        if name not in get_args(DecoderName):
+            raise UsageError(f"--decoders has {name!r}; choose among {', '.join(get_args(DecoderName))}")
+    for width in widths or [""]:
+        if width not in range(1, MAX_BEAM_WIDTH + 1):
+            raise UsageError(f"--widths has {width!r}; expected whole numbers from 1 to {MAX_BEAM_WIDTH}")
     return [
         greedy_decoder(decoder) if name == "greedy" else decoder.replace(decoder=name, beam_width=width)
         for name in names
-        for width in (widths if name in ("beam", "prefix") else [None])
+        for width in (sorted(set(map(int, widths))) if name in ("beam", "prefix") else [None])
     ]
-
-
-def sweep(decoders: list[Decoder], data: LoadedSet) -> tuple[Report, Decoder]:
-    """The report's `sweep` section, and the cheapest decoder that loses nothing."""
-    matrices = data.matrices
-    counters: dict[Metric, ErrorCounter] = {"wer": data.counter("wer"), "cer": data.counter("cer")}
-    timed = data.watch(zip(decoders, _time(decoders, data), strict=True), "Scoring", len(decoders))
-    trials = [_score(decoder, data, counters, seconds) for decoder, seconds in timed]
-    measuring = map_in_order(lambda decoder: measure_memory(decoder, matrices), decoders, data.threads)
-    memories = list(data.watch(measuring, "Measuring memory", len(decoders)))
-    given = decoders[0].resolved.frame_seconds
-    frame_seconds = given or USUAL_FRAME_SECONDS
-    duration = frame_seconds * max(sum(len(decoders[0].reader.prepare(matrix)) for matrix in matrices), 1)
-    chosen = _cheapest_lossless(trials, data.metric)
-    rows = [
-        {
-            "decoder": trial.decoder.settings.decoder,
-            "beam_width": trial.decoder.settings.beam_width,
-            **{name: counter.rate(trial.errors[name]) for name, counter in counters.items()},
-            **{
-                f"oracle_{name}": counter.rate(trial.oracle_errors[name])
-                for name, counter in counters.items()
-            },
-            "latency_median_ms": 1000 * float(np.median(trial.seconds)),
-            "latency_p95_ms": 1000 * float(np.quantile(trial.seconds, 0.95)),
-            "real_time_factor": float(trial.seconds.sum()) / duration,
-            "peak_memory_mb": memory.process_bytes and memory.process_bytes / _MEGABYTE,
-            "search_memory_mb": memory.search_bytes / _MEGABYTE,
-            "recommended": trial is chosen,
-        }
-        for trial, memory in zip(trials, memories, strict=True)
-    ]
-    return {"frame_seconds": frame_seconds, "frame_seconds_assumed": not given, "rows": rows}, chosen.decoder
-
-
-def _score(
-    decoder: Decoder, data: LoadedSet, counters: dict[Metric, ErrorCounter], seconds: np.ndarray
-) -> Trial:
-    texts = [result.text for result in decoder.decode_batch(data.matrices, jobs=data.threads)]
-    lister = list_decoder(decoder)
-    results = lister.decode_batch(data.matrices, jobs=data.threads)
-    lists = [
-        [text, *(entry.text for entry in result.nbest if entry.text != text)][: lister.settings.nbest]
-        for text, result in zip(texts, results, strict=True)
-    ]
-    errors = {name: counter.count(texts) for name, counter in counters.items()}
-    oracle_errors = {name: counter.count_best(lists) for name, counter in counters.items()}
-    return Trial(decoder, errors, oracle_errors, seconds)
 
 
 def _time(decoders: list[Decoder], data: LoadedSet) -> np.ndarray:
     """Each decoder's quickest time for each utterance. They take turns, so a busy spell favours none."""
-    seconds = np.full((len(decoders), len(data.matrices)), np.inf)
+    seconds = np.full((len(decoders), len(data.loaded)), np.inf)
     turns = list(enumerate(decoders)) * _PASSES
-    for row, decoder in data.watch(turns, "Timing", len(turns)):
+    for row, decoder in data.progress(turns, "Timing", len(turns)):
         if _ENOUGH_SECONDS < seconds[row].sum() < np.inf:
             continue
-        decoder.decode(data.matrices[0])
-        for place, matrix in enumerate(data.matrices):
+        decoder.decode(data.loaded[0].matrix)
+        for place, (matrix, keywords) in enumerate(data.calls(decoder)):
             started = time.perf_counter()
-            decoder.decode(matrix)
+            decoder.decode(matrix, **keywords)
             seconds[row, place] = min(seconds[row, place], time.perf_counter() - started)
     return seconds
 
 
-def _cheapest_lossless(trials: list[Trial], metric: Metric) -> Trial:
-    fewest = min(trial.errors[metric].sum() for trial in trials)
+def _cheapest_lossless(rows: list[SweepRow], metric: str) -> int:
+    lowest = min(getattr(row, metric) for row in rows)
     # Where thresholds prune harder than the width, widths differ in time by noise alone: take the narrowest.
-    narrowest: dict[str, Trial] = {}
-    for trial in sorted(trials, key=lambda trial: trial.decoder.settings.beam_width or 0):
-        if trial.errors[metric].sum() == fewest:
-            narrowest.setdefault(trial.decoder.settings.decoder, trial)
-    return min(narrowest.values(), key=lambda trial: trial.seconds.sum())
+    narrowest: dict[str, int] = {}
+    for place, row in enumerate(rows):
+        if getattr(row, metric) == lowest:
+            narrowest.setdefault(row.decoder, place)
+    return min(narrowest.values(), key=lambda place: rows[place].real_time_factor)

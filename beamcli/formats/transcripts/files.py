@@ -9,7 +9,10 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from beamcli.core.errors import InputError
-from beamcli.formats.transcripts.forms import Form, Row, Sheet, looks_like_id, read_sheet, split_ids
+from beamcli.formats.transcripts.forms import Form, looks_like_id, read_sheet, with_ids
+from beamcli.formats.transcripts.nist import with_channels_named
+from beamcli.formats.transcripts.rows import Row, Sheet
+from beamcli.formats.vocabulary.word_marks import is_delimiter
 
 _FILE_SUFFIX = re.compile(
     r"\.(wav|flac|mp3|ogg|opus|m4a|sph|webm|mp4|png|jpe?g|tiff?|bmp|np[yz]|csv|tsv|json|txt)$", re.IGNORECASE
@@ -18,31 +21,24 @@ _MANY_LINES = 20  # this many sentences hardly ever begin with as many different
 
 
 def read_transcripts(
-    path: str | os.PathLike[str],
-    ids: Sequence[str] | None = None,
-    form: Form = "auto",
-    hypotheses: bool = False,
+    path: str | os.PathLike[str], ids: Sequence[str] | None = None, form: Form = "auto"
 ) -> dict[str, str]:
     """Every transcript in a file or folder, by id.
 
     `ids` are the inputs' ids in order. Bare lines are paired with them, and a manifest's audio paths are
     matched to them. Ids on one side only are for the caller to report.
     """
-    return texts_of(rows_by_id([read_sheet(Path(path), form, hypotheses)], ids))
-
-
-def texts_of(rows: dict[str, Row]) -> dict[str, str]:
+    rows = rows_by_id([read_sheet(Path(path), form)], ids)
     return {key: normalize("NFC", row.text) for key, row in rows.items()}
 
 
 def rows_by_id(sheets: Sequence[Sheet], ids: Sequence[str] | None = None) -> dict[str, Row]:
     """The rows of one file, or of a job's shards. Bare lines are numbered from 1 if no `ids` are given."""
-    if len(sheets) > 1:
-        sheets = [_split(sheet) for sheet in sheets]
-    else:
-        sheets = [settle(sheets[0], ids)]
-        if is_bare(sheets[0]):
-            return _pair_in_order(sheets[0], ids)
+    sheets = with_channels_named(sheets)
+    sheets = list(map(with_ids, sheets)) if len(sheets) > 1 else [settle(sheets[0], ids)]
+    sheets = list(map(_with_letters_joined, sheets))
+    if len(sheets) == 1 and is_bare(sheets[0]):
+        return _pair_in_order(sheets[0], ids)
     places: dict[str, tuple[Sheet, Row]] = {}
     for sheet in sheets:
         for row in sheet.rows:
@@ -55,7 +51,7 @@ def rows_by_id(sheets: Sequence[Sheet], ids: Sequence[str] | None = None) -> dic
                     "give each utterance once"
                 )
             places[key] = sheet, row
-    renamed = _match_ids(list(places), ids or ())
+    renamed = match_ids(list(places), ids or ())
     return {renamed.get(key, key): row for key, (_, row) in places.items()}
 
 
@@ -67,13 +63,14 @@ def pair_sheets(
     if is_bare(references) and len(hypotheses) == 1:
         other = settle(hypotheses[0], None)
         if references.plain and other.plain and _agree_on_ids(references, other):
-            references, hypotheses = _split(references), [_split(other)]
+            references, hypotheses = with_ids(references), [with_ids(other)]
         elif is_bare(other):
             # Lines at the end may be empty transcripts or just empty lines.
             count = max(_last_filled(references.rows), _last_filled(other.rows))
             if count > min(len(references.rows), len(other.rows)):
                 count = max(sum(bool(row.text) for row in side.rows) for side in (references, other))
             numbers = [str(number + 1) for number in range(count)]
+            references, other = (_with_letters_joined(side) for side in (references, other))
             return _pair_in_order(references, numbers), _pair_in_order(other, numbers), True
     if not is_bare(references):
         reference_rows = rows_by_id([references])
@@ -95,7 +92,7 @@ def is_bare(sheet: Sheet) -> bool:
 
 def possible_ids(sheet: Sheet) -> set[str]:
     """Every id that the sheet might be naming."""
-    keys = (normalize("NFC", row.id) for row in _split(sheet).rows if row.id is not None)
+    keys = (normalize("NFC", row.id) for row in with_ids(sheet).rows if row.id is not None)
     return {form for key in keys for form in (key, *_shorter_forms(key))}
 
 
@@ -103,21 +100,35 @@ def _place(sheet: Sheet, row: Row) -> str:
     return f"{sheet.name}, line {row.line}" if row.line else sheet.name
 
 
-def _split(sheet: Sheet) -> Sheet:
-    return Sheet(sheet.name, split_ids(sheet.rows)) if sheet.plain else sheet
+def _with_letters_joined(sheet: Sheet) -> Sheet:
+    """PyLaia and Kaldi's handwriting recipes write "the mill" as `t h e <space> m i l l`."""
+    tokens = (token for row in sheet.rows for token in row.text.split())
+    spaces = set()
+    for token in tokens:
+        if len(normalize("NFC", token)) > 1:
+            if not is_delimiter(token):
+                return sheet
+            spaces.add(token)
+    if not spaces:
+        return sheet
+
+    def joined(text: str) -> str:
+        return "".join(" " if token in spaces else token for token in text.split())
+
+    return sheet._replace(rows=[row._replace(text=joined(row.text), markup=()) for row in sheet.rows])
 
 
 def settle(sheet: Sheet, ids: Sequence[str] | None) -> Sheet:
     """Splits plain lines into id and text, if their first words are ids."""
     if not sheet.plain:
         return sheet
-    rows = split_ids(sheet.rows)
+    rows = with_ids(sheet).rows
     if spaced := {normalize("NFC", unquote(known)) for known in ids or () if " " in unquote(known)}:
         most = max(known.count(" ") for known in spaced)
         rows = [_with_spaced_id(row, spaced, most) for row in rows]
     firsts = [normalize("NFC", row.id or "") for row in rows]
     if ids:
-        known = len(_match_ids(list(set(firsts)), ids))
+        known = len(match_ids(list(set(firsts)), ids))
         if known and 2 * known >= min(len(rows), len(ids)):
             return Sheet(sheet.name, rows)
     # Transcripts of token numbers, or of one serial number each, begin with no id.
@@ -138,7 +149,7 @@ def _with_spaced_id(row: Row, ids: set[str], most_spaces: int) -> Row:
 
 def _agree_on_ids(one: Sheet, other: Sheet) -> bool:
     """Whether two plain files begin their lines with ids that look like words."""
-    sides = [split_ids(sheet.rows) for sheet in (one, other)]
+    sides = [with_ids(sheet).rows for sheet in (one, other)]
     firsts = [[row.id or "" for row in rows] for rows in sides]
     shared = set(firsts[0]) & set(firsts[1])
     if any(len(set(words)) < len(words) for words in firsts) or len(shared) < max(min(map(len, firsts)), 1):
@@ -175,8 +186,8 @@ def _shorter_forms(key: str) -> Iterator[str]:
     return ("/".join(parts[start:]) for start in range(len(parts)))
 
 
-def _match_ids(keys: list[str], ids: Iterable[str]) -> dict[str, str]:
-    """The id that each key names: the same, or else the same file, where only one key and id fit."""
+def match_ids(keys: list[str], ids: Iterable[str]) -> dict[str, str]:
+    """The id that each key names: the same, or else the same file in any case, where only one pair fits."""
     free = {normalize("NFC", known): known for known in ids}
     matched = {key: free.pop(key) for key in keys if key in free}
     if not free or len(matched) == len(keys):
@@ -184,12 +195,12 @@ def _match_ids(keys: list[str], ids: Iterable[str]) -> dict[str, str]:
     whole: dict[str, list[str]] = {}
     tails: dict[str, list[str]] = {}
     for name, known in free.items():
-        for place, form in enumerate(_shorter_forms(name)):
+        for place, form in enumerate(_shorter_forms(name.lower())):
             (tails if place else whole).setdefault(form, []).append(known)
     claims = {}
     for key in keys:
         if key not in matched:
-            forms = list(_shorter_forms(key))
+            forms = list(_shorter_forms(key.lower()))
             found = next((whole[form] for form in forms if form in whole), tails.get(forms[0], []))
             if len(found) == 1:
                 claims[key] = found[0]

@@ -7,14 +7,15 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from beamcli.core.errors import InputError
 from beamcli.formats.tables import heading_key, read_cells
 from beamcli.formats.text import read_text
+from beamcli.formats.transcripts.nist import CTM_LINE, STM_LINE, TRN_LINE, read_nist
+from beamcli.formats.transcripts.rows import Row, Sheet, listed_row
 
-Form = Literal["auto", "ids", "lines", "tsv", "csv", "jsonl", "trn", "ctm"]
-Candidate = tuple[str, float | None]  # an N-best entry's text and score
+Form = Literal["auto", "ids", "lines", "tsv", "csv", "jsonl", "trn", "stm", "ctm"]
 
 # Column and field names, the most telling first.
 _ID_NAMES = (
@@ -22,9 +23,11 @@ _ID_NAMES = (
     *("wavfilename", "filename", "file", "filepath", "path", "audiopath", "audio", "wav", "image", "name"),
 )
 _TEXT_NAMES = ("text", "transcript", "transcription", "sentence", "txt", "wrd", "words", "label", "utterance")
-_REFERENCE_NAMES = ("reference", "ref", "groundtruth", "truth", "target")
-_HYPOTHESIS_NAMES = ("predtext", "hypothesis", "hyp", "prediction", "pred")
-_FIELD_NAMES = (*_ID_NAMES, *_TEXT_NAMES, *_REFERENCE_NAMES, *_HYPOTHESIS_NAMES, "nbest")
+# A manifest may hold both a reference and a prediction.
+REFERENCE_NAMES = ("reference", "ref", "groundtruth", "truth", "target", *_TEXT_NAMES)
+HYPOTHESIS_NAMES = ("predtext", "hypothesis", "hyp", "prediction", "pred", *_TEXT_NAMES)
+SPEAKER_NAMES = ("speaker", "speakerid", "spk", "spkid", "clientid", "writer", "writerid", "group")
+_FIELD_NAMES = (*_ID_NAMES, *REFERENCE_NAMES, *HYPOTHESIS_NAMES, "nbest")
 
 _SUFFIX_FORMS: dict[str, Form] = {
     ".tsv": "tsv",
@@ -33,39 +36,20 @@ _SUFFIX_FORMS: dict[str, Form] = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".trn": "trn",
+    ".stm": "stm",
     ".ctm": "ctm",
 }
-_TRN_LINE = re.compile(r"(.*)\(([^()]+)\)\s*")
 _JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*("|$)|\[\s*$)')
 _DELIMITED_ID = re.compile(r'"?(?=[^\s,;|]*[\d_])[^\s,;|]+[,;|](?!\d)')
 _TOKEN_LIST = re.compile(r'"tokens": \[[0-9, ]*\]')  # most of an N-best file, and slow to parse for nothing
 _TITLE_ROWS = 10  # how far down a table its header may lie
 
 
-class Row(NamedTuple):
-    id: str | None
-    text: str
-    line: int
-    nbest: tuple[Candidate, ...] = ()
-
-
-class Sheet(NamedTuple):
-    """A file's rows. Those of `plain` text hold whole lines, which may or may not begin with an id."""
-
-    name: str
-    rows: list[Row]
-    plain: bool = False
-
-
-def read_sheet(path: Path, form: Form = "auto", hypotheses: bool = False) -> Sheet:
-    """Reads a file, a folder of .txt files, or standard input for "-".
-
-    A manifest may hold both a reference and a prediction; `hypotheses` says which is wanted.
-    """
+def read_sheet(path: Path, form: Form = "auto", text_names: tuple[str, ...] = REFERENCE_NAMES) -> Sheet:
+    """Reads a file, a folder of .txt files, or standard input for "-"."""
     if path.is_dir():
         return Sheet(str(path), list(_folder_rows(path)))
     name = "standard input" if str(path) == "-" else str(path)
-    text_names = (*(_HYPOTHESIS_NAMES if hypotheses else _REFERENCE_NAMES), *_TEXT_NAMES)
     try:
         with io.TextIOWrapper(
             sys.stdin.buffer if str(path) == "-" else path.open("rb"), "utf-8-sig"
@@ -77,13 +61,15 @@ def read_sheet(path: Path, form: Form = "auto", hypotheses: bool = False) -> She
         raise InputError(f"{name}: {error.strerror}") from None
 
 
-def split_ids(rows: Iterable[Row]) -> list[Row]:
-    """Plain rows as `id text`, without empty lines or a header."""
-    parts = ((row.text.split(None, 1), row.line) for row in rows if row.text)
-    split = [Row(words[0], "".join(words[1:]), line) for words, line in parts]
-    if split and heading_key(split[0].id or "") in _ID_NAMES and heading_key(split[0].text) in _TEXT_NAMES:
-        del split[0]
-    return split
+def with_ids(sheet: Sheet) -> Sheet:
+    """Plain lines as `id text`, without empty lines or a header."""
+    if not sheet.plain:
+        return sheet
+    parts = ((row.text.split(None, 1), row.line) for row in sheet.rows if row.text)
+    rows = [Row(words[0], "".join(words[1:]), line) for words, line in parts]
+    headings = [heading_key(cell or "") for row in rows[:1] for cell in (row.id, row.text)]
+    has_header = rows and headings[0] in _ID_NAMES and headings[1] in (*_TEXT_NAMES, *SPEAKER_NAMES)
+    return Sheet(sheet.name, rows[1:] if has_header else rows)
 
 
 def looks_like_id(word: str) -> bool:
@@ -108,21 +94,24 @@ def _parse(name: str, stream: Iterator[str], hint: Form | None, form: Form, name
         form = hint or _guess_form([line for line in lines if line.strip()], names)
     if form in ("tsv", "csv"):
         return Sheet(name, _table_rows(name, lines, form, names))
+    if form in ("trn", "stm", "ctm"):
+        return Sheet(name, read_nist(name, lines, form))
     rows = [Row(None, line.strip(), number) for number, line in enumerate(lines, 1)]
-    if form in ("trn", "ctm"):
-        rows = [row for row in rows if row.text and not row.text.startswith(";;")]
-        parse = _trn_row if form == "trn" else _ctm_row
-        rows = [parse(name, row) for row in rows]
-        return Sheet(name, rows if form == "trn" else _join_words(rows))
-    return Sheet(name, split_ids(rows) if form == "ids" else rows, plain=form == "auto")
+    sheet = Sheet(name, rows, plain=form != "lines")
+    return with_ids(sheet) if form == "ids" else sheet
 
 
 def _guess_form(lines: list[str], names: tuple[str, ...]) -> Form:
+    lines = [line for line in lines if not line.startswith(";;")]
     if not lines:
         return "auto"
+    if all(map(CTM_LINE.fullmatch, lines)):
+        return "ctm"
+    if all(map(STM_LINE.fullmatch, lines)):
+        return "stm"
     if 2 * sum("\t" in line.strip() for line in lines) > len(lines):
         return "tsv"
-    endings = [_TRN_LINE.fullmatch(line) for line in lines if not line.startswith(";;")]
+    endings = list(map(TRN_LINE.fullmatch, lines))
     if all(ending and " " not in ending[2] for ending in endings):
         named = {ending[2] for ending in endings if ending}
         if len(named) == len(endings) and (len(named) > 1 or any(map(looks_like_id, named))):
@@ -144,20 +133,6 @@ def _folder_rows(folder: Path) -> Iterator[Row]:
             yield Row(below.with_suffix("").as_posix(), " ".join(read_text(path).split()), 0)
 
 
-def _trn_row(name: str, row: Row) -> Row:
-    match = _TRN_LINE.fullmatch(row.text)
-    if not match:
-        raise InputError(f"{name}, line {row.line}: expected `text (id)`, as in sclite's .trn files")
-    return Row(match[2].strip(), match[1].strip(), row.line)
-
-
-def _ctm_row(name: str, row: Row) -> Row:
-    cells = row.text.split()
-    if len(cells) < 5:
-        raise InputError(f"{name}, line {row.line}: expected `id channel start duration word`, as in CTM")
-    return Row(cells[0], cells[4], row.line)
-
-
 def _join_words(rows: list[Row]) -> list[Row]:
     words: dict[str | None, list[Row]] = {}
     for row in rows:
@@ -176,12 +151,16 @@ def _table_rows(name: str, lines: list[str], form: Form, names: tuple[str, ...])
     if not filled:
         return []
     id_column: int | None
+    speaker_column = None
     for place, (number, cells) in enumerate(filled[:_TITLE_ROWS]):
         text_heading, id_heading = _find(cells, (*names, "word")), _find(cells, _ID_NAMES)
         if text_heading and (id_heading or (place == 0 and not any(map(looks_like_id, cells)))):
             text_column, width = cells.index(text_heading), len(cells)
-            others = [column for column, cell in enumerate(cells) if cell.strip() and column != text_column]
+            speaker_heading = _find(cells, SPEAKER_NAMES)
+            named = text_heading, speaker_heading
+            others = [column for column, cell in enumerate(cells) if cell.strip() and cell not in named]
             id_column = cells.index(id_heading) if id_heading else others[0] if len(others) == 1 else None
+            speaker_column = cells.index(speaker_heading) if speaker_heading else None
             timed_words = heading_key(text_heading) == "word" and "start" in cells
             table = [row for row in table if row[0] > number and row[1] != cells]
             break
@@ -199,7 +178,8 @@ def _table_rows(name: str, lines: list[str], form: Form, names: tuple[str, ...])
         cells = [cell.strip() for cell in cells] + [""] * width
         if id_column is not None and not cells[id_column]:
             raise InputError(f"{name}, line {number}: the id is empty; give every row one")
-        rows.append(Row(None if id_column is None else cells[id_column], cells[text_column], number))
+        key, speaker = (None if column is None else cells[column] for column in (id_column, speaker_column))
+        rows.append(Row(key, cells[text_column], number, speaker=speaker or None))
     return _join_words(rows) if timed_words else rows
 
 
@@ -225,26 +205,30 @@ def _unnamed_columns(name: str, table: list[tuple[int, list[str]]]) -> tuple[int
 
 
 def _json_rows(name: str, lines: Iterator[str], names: tuple[str, ...]) -> Iterator[Row]:
-    fields: dict[tuple[str, ...], tuple[str | None, str | None]] = {}
-    for number, record in _json_records(name, lines):
+    fields: dict[tuple[str, ...], list[str | None]] = {}
+    for number, record in _json_records(name, lines, names):
         if isinstance(record, str):
             yield Row(None, record, number)
             continue
         keys = tuple(record) if isinstance(record, dict) else ()
         if keys not in fields:
-            fields[keys] = _find(keys, _ID_NAMES), _find(keys, names)
-        id_field, text_field = fields[keys]
+            fields[keys] = [_find(keys, wanted) for wanted in (_ID_NAMES, names, SPEAKER_NAMES)]
+        id_field, text_field, speaker_field = fields[keys]
         if text_field is None and "error" in keys:
             continue  # an utterance that failed, which then counts as missing
         try:
-            nbest = tuple(map(_candidate, record.get("nbest") or ()))
-            text = record[text_field] if text_field else nbest[0][0]
+            best = record[text_field] if text_field else record["nbest"][0]
+            text = best["text"] if isinstance(best, dict) else best
             key = record[id_field] if id_field else None
             if not isinstance(text, str) or (id_field and not isinstance(key, str | int)):
                 raise TypeError
-            row = Row(None if key is None else str(key).strip(), text, number, nbest)
+            row = listed_row(None if key is None else str(key).strip(), text, record, number)
+            if speaker_field and record[speaker_field] is not None:
+                row = row._replace(speaker=str(record[speaker_field]))
             # JSON can spell half a surrogate pair, which could never be printed.
-            "".join([row.id or "", text, *[entry[0] for entry in nbest]]).encode()
+            "".join(
+                [row.id or "", row.speaker or "", text, *["".join(of.texts) for of in row.lists]]
+            ).encode()
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
             raise InputError(
                 f'{name}, line {number}: expected an object such as {{"id": "a", "text": "hello"}}'
@@ -252,14 +236,7 @@ def _json_rows(name: str, lines: Iterator[str], names: tuple[str, ...]) -> Itera
         yield row
 
 
-def _candidate(entry: Any) -> Candidate:
-    if isinstance(entry, str):
-        return entry, None
-    score = entry.get("score")
-    return entry["text"], None if score is None else float(score)
-
-
-def _json_records(name: str, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
+def _json_records(name: str, lines: Iterator[str], names: tuple[str, ...]) -> Iterator[tuple[int, Any]]:
     """JSON Lines, or else one JSON list of records or one object that maps ids to texts."""
     first = True
     for number, line in enumerate(lines, 1):
@@ -278,6 +255,6 @@ def _json_records(name: str, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
                 f"{name}, line {place}: not valid JSON; expected one whole object a line"
             ) from None
         if first and isinstance(value, dict) and not _find(value, _FIELD_NAMES):
-            value = [{"id": key, "text": text} for key, text in value.items()]
+            value = [{"id": key, names[0]: text} for key, text in value.items()]
         yield from ((number, record) for record in (value if isinstance(value, list) else [value]))
         first = False
