@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from beamcli.core.errors import BeamError, InputError, UsageError
     from beamcli.core.results import Hypothesis, Partial, Result, Segment, Token, Word
     from beamcli.ctc.decoder import Decoder
+    from beamcli.jobs.inspection import inspect
     from beamcli.jobs.output import decode_files
     from beamcli.lm.custom import WordModel
     from beamcli.models.acoustic import AcousticModel
@@ -32,6 +33,7 @@ __all__ = [
     "WordModel",
     "__version__",
     "decode_files",
+    "inspect",
 ]
 
 # Imported on first use, so that the command line can start before NumPy does.
@@ -39,6 +41,7 @@ _HOMES = {
     "core.errors": ("BeamError", "InputError", "UsageError"),
     "core.results": ("Hypothesis", "Partial", "Result", "Segment", "Token", "Word"),
     "ctc.decoder": ("Decoder",),
+    "jobs.inspection": ("inspect",),
     "jobs.output": ("decode_files",),
     "lm.custom": ("WordModel",),
     "models.acoustic": ("AcousticModel",),

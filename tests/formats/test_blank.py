@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from beamcli.core.errors import InputError, UsageError
+from beamcli import BeamError, Decoder, InputError, UsageError
 from beamcli.core.vocabulary import token_id_vocabulary
 from beamcli.formats.vocabulary.blank_evidence import weigh_columns
 from tests.formats.reading import LETTERS, SENTENCE, greedy, reader_for, spoken
@@ -29,7 +29,7 @@ def test_without_evidence_the_format_decides(tmp_path, name, text):
 
 def test_a_given_blank_holds_but_is_doubted_aloud_if_the_posteriors_contradict_it():
     reader = reader_for(LETTERS, blank=-1)
-    with pytest.warns(UserWarning, match="column 0 behaves as the blank, but --blank names column 28"):
+    with pytest.warns(UserWarning, match="column 0 behaves as the blank, but `blank` names column 28"):
         reader.prepare(FIRST)
     assert reader.vocabulary.blank == 28
 
@@ -127,23 +127,43 @@ def test_a_blank_that_is_not_there_is_wrong_usage(blank, message):
         reader_for(["a", "b", "c"], blank=blank).prepare(np.eye(3))
 
 
-def test_a_short_chunk_settles_nothing(tmp_path):
-    with pytest.raises(InputError, match=r"blank[`=]"):
-        reader_for(LETTERS).prepare_chunk(LAST[:30])
-    reader = reader_for()
-    reader.prepare_chunk(LAST[:30])
-    reader.prepare_chunk(LAST[30:])
-    assert reader.vocabulary.blank == 0
+SILENCE = np.tile(LAST[0], (600, 1)) + np.random.default_rng(0).normal(0, 0.3, (600, 29)).astype("f4")
 
 
-def test_a_telling_matrix_overturns_a_guess_but_not_a_fit(tmp_path):
-    alphabet = saved(tmp_path, "alphabet.txt", LETTERS)
-    guessed, fitted = reader_for(alphabet), reader_for(alphabet)
-    guessed.prepare(FIRST[:2])
-    assert greedy(guessed, FIRST) == SENTENCE
-    fitted.fit([FIRST[:2]])
-    fitted.prepare(FIRST)
-    assert fitted.vocabulary.blank == 28
+@pytest.mark.parametrize("vocab", [None, "en_dict.txt", ["<blank>", *LETTERS]])
+def test_what_leans_against_the_usual_blank_but_cannot_decide_asks(tmp_path, vocab):
+    vocab = saved(tmp_path, vocab, LETTERS) if isinstance(vocab, str) else vocab
+    for start in (SILENCE, LAST[:12]):
+        with pytest.raises(InputError, match="blank=-1 if it is last"):
+            Decoder(vocab=vocab).decode(start)
+        with pytest.raises(InputError, match="blank=-1 if it is last"):
+            Decoder(vocab=vocab).stream().feed(start)
+
+
+def test_a_long_pause_does_not_hide_the_blank():
+    recording = np.concatenate([LAST, *[SILENCE] * 20])
+    assert Decoder().decode(recording).text == Decoder(blank=-1).decode(LAST).text
+
+
+@pytest.mark.parametrize("first", [FIRST[:1], np.random.default_rng(0).normal(size=(60, 29))])
+@pytest.mark.parametrize("meet", [Decoder.decode, lambda decoder, matrix: decoder.decode_batch([matrix])])
+def test_a_blank_that_was_only_assumed_gives_way(tmp_path, first, meet):
+    decoder = Decoder(vocab=saved(tmp_path, "alphabet.txt", LETTERS))
+    meet(decoder, first)
+    assert decoder.decode(FIRST).text == SENTENCE
+
+
+def test_a_stream_stops_where_its_assumed_blank_proves_wrong(tmp_path):
+    stream = Decoder(vocab=saved(tmp_path, "alphabet.txt", LETTERS)).stream()
+    stream.feed(FIRST[:1])
+    with pytest.raises(BeamError, match=r"columns differ|blank"):
+        stream.feed(FIRST[1:])
+
+
+def test_other_matrices_never_change_a_text():
+    results = Decoder(vocab=LETTERS).decode_batch([FIRST] * 5 + [LAST], errors="return")
+    assert results[0].text == SENTENCE
+    assert "column 28 behaves as the blank, but in other matrices column 0" in str(results[-1])
 
 
 @pytest.mark.filterwarnings("ignore:column 0 behaves")

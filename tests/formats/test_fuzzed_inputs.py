@@ -22,7 +22,7 @@ from beamcli.formats.posteriors.npy import read_chunks
 from tests.formats.reading import greedy, logits_of, padded, reader_for, softmax
 from tests.formats.test_vocabulary import FILES
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
 
 ROUNDS = int(os.environ.get("BEAMCLI_FUZZ_ROUNDS", "40"))
 MATRIX = logits_of([1, 2, 3, 2, 1, 4], 5, 0).round(1)
@@ -105,7 +105,6 @@ def test_posteriors(tmp_path, name, vocab):
         reader, sample = reader_for(vocab), sample_arrays(path, 4)
         with suppress(BeamError):
             reader.fit(sample)
-        reader.warnings(sample)
         for entry in list_entries(path, reader):
             greedy(reader, entry.load())
 

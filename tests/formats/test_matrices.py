@@ -238,26 +238,3 @@ def test_a_fitted_reader_pickles_and_keeps_its_vocabulary_object():
     copy = pickle.loads(pickle.dumps(reader))
     assert copy.describe() == reader.describe()
     assert (copy.describe()["layout"], copy.vocabulary.blank) == ("V x T", 0)
-
-
-@pytest.mark.parametrize(
-    ("matrix", "options", "message"),
-    [
-        (softmax(softmax(LOGITS)), {}, "softmax applied twice"),
-        (-LOGITS, {"blank": 0}, "negate"),
-        (LOGITS * 12, {}, "quantised logits"),
-        (softmax(LOGITS), {"scale": "logits"}, "look like probabilities"),
-        (softmax(LOGITS) * 0.6, {}, "do not add up"),
-        (LOGITS, {"blank": 5}, "column 0 behaves as the blank"),
-        (softmax(np.pad(LOGITS, ((0, 9), (0, 0)))), {}, "--lengths"),
-        (np.concatenate(padded(MATRICES, 0)), {}, "looks like padding"),
-        (np.where(np.arange(len(LOGITS))[:, None] == 7, np.nan, LOGITS), {}, "frame 7"),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:column 0 behaves")
-def test_warnings_name_what_looks_wrong(matrix, options, message):
-    assert any(message in warning for warning in reader_for(LABELS, **options).warnings([matrix]))
-
-
-def test_sound_matrices_draw_no_warning():
-    assert reader_for(LABELS).warnings([LOGITS, softmax(LOGITS), padded(MATRICES, -100)]) == []

@@ -8,6 +8,7 @@ import numpy as np
 
 from beamcli.core.errors import InputError
 from beamcli.formats.posteriors import npy
+from beamcli.formats.posteriors.scales import without_padding
 from beamcli.formats.text import read_text
 from beamcli.formats.vocabulary.json_files import parse_json
 
@@ -54,7 +55,7 @@ def length_vector(lengths: Any, source: str = "lengths") -> np.ndarray:
     return vector.astype(np.int64)
 
 
-def frame_count(length: Any, frames: int) -> int:
+def _frame_count(length: Any, frames: int) -> int:
     (checked,) = length_vector(length)
     count = round(checked * frames) if isinstance(checked, float) else int(checked)
     if count > frames:
@@ -63,6 +64,27 @@ def frame_count(length: Any, frames: int) -> int:
             "lengths count the model's output frames, not its input's samples"
         )
     return count
+
+
+def cut_frames(matrix: np.ndarray, length: Any, is_longest: bool | None = None) -> np.ndarray:
+    """The first frames of a T x V matrix. `is_longest` says whether it is its batch's longest, if in one.
+
+    A model may babble over padded input, so speech after the cut proves the length wrong only in a batch's
+    longest utterance, or where the length is that of the transcript.
+    """
+    count = _frame_count(length, len(matrix))
+    following = matrix[count : 4 * count : 1 + count // 16]
+    if is_longest is False or not following.size or len(set(following.argmax(axis=1).tolist())) < 4:
+        return matrix[:count]
+    winners = without_padding(matrix).argmax(axis=1)
+    starts = np.flatnonzero((np.diff(winners, prepend=-1) != 0) & (winners != np.bincount(winners).argmax()))
+    lost = np.count_nonzero(starts >= count)
+    if 5 * lost > len(starts) and (is_longest or 0.75 * count < len(starts) < 1.33 * count):
+        raise InputError(
+            f"a length of {count:,} frames would cut off {lost:,} of an utterance's {len(starts):,} tokens; "
+            "--lengths and an archive's lengths must count the model's output frames, not target tokens"
+        )
+    return matrix[:count]
 
 
 def _is_number(field: str) -> bool:

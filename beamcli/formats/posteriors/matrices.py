@@ -7,22 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from beamcli.core.errors import InputError
+from beamcli.core.errors import InputError, worded
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary, token_id_vocabulary
-from beamcli.formats.posteriors import scales
+from beamcli.formats.posteriors import scales, symptoms
 from beamcli.formats.posteriors.layouts import Axes
-from beamcli.formats.posteriors.lengths import frame_count, length_vector
-from beamcli.formats.vocabulary.blank_evidence import Evidence, weigh_columns
-from beamcli.formats.vocabulary.columns import ColumnMatcher, Reading
+from beamcli.formats.posteriors.lengths import cut_frames, length_vector
+from beamcli.formats.vocabulary.blank_evidence import FEWEST_FRAMES, weigh_columns
+from beamcli.formats.vocabulary.columns import SHOWN, ColumnMatcher, Reading
 from beamcli.formats.vocabulary.files import read_token_list
 from beamcli.formats.vocabulary.labels import MAX_COLUMNS, TokenList
 from beamcli.formats.vocabulary.word_marks import are_whole_units, find_word_marks, pieces_of
 
 MAX_BATCH = 1_000_000
 
-_TELLING_FRAMES = 50  # a shorter chunk or first matrix settles nothing
+_TELLING_FRAMES = 50  # fewer settle nothing, unless they bear out the blank
 _SAMPLED_CELLS = 1 << 16
+_SAMPLED_FRAMES = 200
 _SAMPLED_UTTERANCES = 16
 _KERNEL_TYPES = frozenset(map(np.dtype, ("f2", "f4", "f8")))
 
@@ -33,12 +34,13 @@ class _Fit(NamedTuple):
     columns: int
     token_axis: int
     scale: str
+    blank: int
     blank_reason: str
-    provisional: bool  # made from too little, so the first telling matrix may overturn it
+    frames_wanted: int  # until they have come, each matrix is fitted anew
 
 
 class MatrixReader:
-    """Works out layout, scale and blank once, then prepares each matrix at almost no cost."""
+    """Works out layout, scale and blank once, then prepares and checks each matrix at almost no cost."""
 
     def __init__(self, settings: Settings) -> None:
         self._word_marks: str = settings.word_marks
@@ -56,7 +58,13 @@ class MatrixReader:
         self._axes = Axes(settings.layout, self._matcher)
         self._refits = tokens is None
         self._fit: _Fit | None = None
-        self._quick_columns = -1  # arrays of this width may need no conversion
+        self._probes = (
+            -1,
+            0,
+            0,
+            0,
+        )  # the width that may need no conversion, its blank, and two other columns
+        self._told: list[str] = []
 
     @property
     def fitted(self) -> bool:
@@ -75,7 +83,7 @@ class MatrixReader:
         self._refits &= not one_model
         matrices = self._sample(arrays)
         if matrices:
-            self._fit_to(matrices, self._axes.token_axis(matrices), provisional=False)
+            self._fit_to(matrices, self._axes.token_axis(matrices))
 
     def prepare(self, array: Any) -> np.ndarray:
         """One utterance as C-contiguous native T x V floats in the log domain, without padding."""
@@ -85,17 +93,18 @@ class MatrixReader:
         if not matrix.size:
             return np.empty((0, len(self.vocabulary.labels)), np.float32)
         fit = self._fit
-        if fit is None or (fit.provisional and matrix.size >= _TELLING_FRAMES * fit.columns):
-            fit = self._fit_to([matrix], self._axes.token_axis([matrix]), provisional=True)
+        if fit is None or (fit.frames_wanted > 0 and fit.columns in matrix.shape):
+            fit = self._fit_to([matrix], self._axes.token_axis([matrix]))
         axis = self._axes.token_axis_like(matrix, fit.columns, fit.token_axis)
         if axis is None:
             if not self._refits:
                 raise self._other_width(matrix, fit)
-            axis = self._fit_to([matrix], self._axes.token_axis([matrix]), provisional=True).token_axis
+            fit = self._fit_to([matrix], self._axes.token_axis([matrix]))
+            axis = fit.token_axis
         return self._convert(matrix if axis else matrix.T, fit, is_chunk=False)
 
     def prepare_chunk(self, array: Any) -> np.ndarray:
-        """The same for part of a stream. Frames are rows unless --layout is VT. Short ones settle nothing."""
+        """The same for part of a stream. Frames are rows unless --layout is VT."""
         if self._is_ready(array):
             return array
         chunk = _as_numbers(array)
@@ -104,8 +113,8 @@ class MatrixReader:
             return np.empty((0, len(self.vocabulary.labels)), np.float32)
         chunk = chunk.T if self._axes.given_token_axis == 0 else chunk
         fit = self._fit
-        if fit is None or (chunk.shape[1] != fit.columns and self._refits):
-            fit = self._fit_to([chunk], 1, provisional=True, weigh=len(chunk) >= _TELLING_FRAMES)
+        if fit is None or (fit.frames_wanted > 0 if chunk.shape[1] == fit.columns else self._refits):
+            fit = self._fit_to([chunk], 1)
         if chunk.shape[1] != fit.columns:
             raise self._other_width(chunk, fit)
         return self._convert(chunk, fit, is_chunk=True)
@@ -126,7 +135,11 @@ class MatrixReader:
                 f"there are {len(lengths):,} lengths for a batch of shape {batch.shape}; "
                 "expected one for each utterance"
             )
-        return [_cut(matrix, length, token_axis) for matrix, length in zip(utterances, lengths, strict=True)]
+        longest = lengths.max(initial=0)
+        return [
+            _cut(matrix, length, token_axis, bool(length == longest))
+            for matrix, length in zip(utterances, lengths, strict=True)
+        ]
 
     def cut(self, array: Any, length: Any) -> np.ndarray:
         """The first frames of one raw matrix, whichever way round it is."""
@@ -154,34 +167,28 @@ class MatrixReader:
         return facts
 
     def warnings(self, arrays: Iterable[Any]) -> list[str]:
-        """What looks wrong in a sample of raw arrays, though they can be decoded."""
-        from beamcli.formats.posteriors.symptoms import find_symptoms
-
-        found: dict[str, None] = {}
-        for matrix in self._sample(arrays):
-            try:
-                scores = self.prepare(matrix)
-            except InputError as error:
-                found[str(error)] = None
-                continue
-            raw = scales.without_padding(matrix if self._likely_axis(matrix) else matrix.T)
-            found |= dict.fromkeys(find_symptoms(raw, scores, self._scale, self.vocabulary))
-        return list(found)
+        return list(self._told)
 
     def _is_ready(self, array: Any) -> bool:
-        """Whether a few cells prove that the array needs nothing done: no padding, and not probabilities."""
-        columns = self._quick_columns
+        """Whether a few cells show that the array needs nothing done, and no closer look.
+
+        In sound scores the blank stands well above most tokens. It cannot in padding, in probabilities, after
+        a second softmax, in costs, or if the blank is at the other end.
+        """
+        columns, blank, low, high = self._probes
         if type(array) is not np.ndarray or array.ndim != 2 or array.dtype not in _KERNEL_TYPES:
             return False
         frames, width = array.shape
         flags, cell = array.flags, array.item
         if width != columns or frames in (0, columns) or not (flags.c_contiguous and flags.aligned):
             return False
-        first, second, last = cell(0), cell(1), cell(columns - 1)
+        first_bar = cell(blank) - symptoms.SPAN_OF_A_SECOND_SOFTMAX
+        last_bar = cell(blank - columns) - symptoms.SPAN_OF_A_SECOND_SOFTMAX
+        one, other = cell(low), cell(high)
         return (
-            (first != last or first != second)
-            and (cell(-1) != cell(-columns) or cell(-1) != cell(-2))
-            and min(first, second, last) < -scales.ROUNDING
+            one < first_bar > other
+            and cell(low - columns) < last_bar > cell(high - columns)
+            and (one < -scales.ROUNDING or other < -scales.ROUNDING)
         )
 
     def _convert(self, matrix: np.ndarray, fit: _Fit, is_chunk: bool) -> np.ndarray:
@@ -190,7 +197,31 @@ class MatrixReader:
         scale = self._scale
         if not scale and fit.scale not in scales.TO_NATS and matrix[:1].min(initial=0) < -scales.ROUNDING:
             scale = scales.LOGITS
-        return scales.to_log_domain(matrix, scale or scales.scale_of(matrix, fit.scale, is_chunk))
+        scale = scale or scales.scale_of(matrix, fit.scale, is_chunk)
+        if scale == scales.PROBS and not self._scale:
+            symptoms.check_not_sigmoids(matrix)
+        scores = scales.to_log_domain(matrix, scale)
+        if len(scores):
+            symptoms.check_one_softmax(scores)
+        if len(scores) >= FEWEST_FRAMES and not symptoms.blank_wins_often(scores, fit.blank):
+            self._recheck_blank(matrix, fit)
+        return scores
+
+    def _recheck_blank(self, matrix: np.ndarray, fit: _Fit) -> None:
+        """So that a matrix is never read with a blank that it contradicts, whatever came before it."""
+        frames = scales.sound_scores(scales.lively_stretch(matrix, _SAMPLED_FRAMES))[0]
+        evidence = weigh_columns([frames])
+        if not evidence.certain:
+            symptoms.check_not_negated(frames)
+        if evidence.likely in (None, fit.blank):
+            return
+        if fit.blank_reason != SHOWN:
+            self._fit_to([matrix if fit.token_axis else matrix.T], fit.token_axis)
+        elif evidence.certain:
+            raise InputError(
+                f"column {evidence.likely} behaves as the blank, but in other matrices column {fit.blank} "
+                "does; decode each model's posteriors separately, or give --blank"
+            )
 
     def _as_matrix(self, array: Any) -> np.ndarray:
         matrix = _as_numbers(array)
@@ -215,7 +246,7 @@ class MatrixReader:
                 matrices.extend(self._axes.utterances_first(array, ask=False)[0][:_SAMPLED_UTTERANCES])
         return matrices
 
-    def _fit_to(self, matrices: list[np.ndarray], axis: int, provisional: bool, weigh: bool = True) -> _Fit:
+    def _fit_to(self, matrices: list[np.ndarray], axis: int) -> _Fit:
         widths = Counter(matrix.shape[axis] for matrix in matrices)
         columns = next((width for width, _ in widths.most_common() if self._matcher.fits(width)), None)
         if columns is None:
@@ -226,24 +257,37 @@ class MatrixReader:
         sample = [matrix if axis else matrix.T for matrix in matrices if matrix.shape[axis] == columns]
         count = min(max(_SAMPLED_CELLS // (_TELLING_FRAMES * columns), 4), _SAMPLED_UTTERANCES)
         sample = sample[:: -(-len(sample) // count)]
-        budget = max(_TELLING_FRAMES, _SAMPLED_CELLS // columns // len(sample))
-        middles = [scales.sound_scores(_middle(scales.without_padding(matrix), budget)) for matrix in sample]
-        evidence = weigh_columns([scores for scores, _ in middles]) if weigh else Evidence()
+        budget = max(_TELLING_FRAMES, max(_SAMPLED_FRAMES, _SAMPLED_CELLS // columns) // len(sample))
+        stretches = [
+            scales.sound_scores(scales.lively_stretch(scales.without_padding(matrix), budget))
+            for matrix in sample
+        ]
+        frames = np.concatenate([scores for scores, _ in stretches])
+        evidence = weigh_columns([frames])
         reading = self._matcher.choose(columns, evidence)
-        if evidence.certain and evidence.likely != reading.blank:
-            warnings.warn(
-                f"column {evidence.likely} behaves as the blank, but --blank names column {reading.blank}",
-                stacklevel=2,
-            )
-        self._adopt(reading, columns)
-        scale = self._scale or Counter(scale for _, scale in middles).most_common(1)[0][0]
-        provisional = provisional and evidence.likely is None and sum(map(len, sample)) < _TELLING_FRAMES
-        self._fit = fit = _Fit(columns, axis, scale, reading.reason, provisional)
+        vocabulary = self._adopt(reading, columns)
+        blank = vocabulary.blank
+        found_scale = Counter(scale for _, scale in stretches).most_common(1)[0][0]
+        scale = self._scale or found_scale
+        if evidence.certain and evidence.likely != blank:
+            self._warn(f"column {evidence.likely} behaves as the blank, but --blank names column {blank}")
+        elif evidence.likely == blank:
+            for doubt in symptoms.doubts(frames, found_scale, scale, vocabulary):
+                self._warn(doubt)
+        wanted = (self._fit.frames_wanted if self._fit else _TELLING_FRAMES) - len(frames)
+        wanted = 0 if blank in (evidence.likely, evidence.filler) else wanted
+        self._fit = fit = _Fit(columns, axis, scale, blank, reading.reason, wanted)
         direct = (
             self._axes.given_token_axis != 0 and self._scale != scales.PROBS and scale not in scales.TO_NATS
         )
-        self._quick_columns = columns if direct and columns > 1 and not provisional else -1
+        low, high = int(blank == 0), columns - 1 - (blank == columns - 1)
+        self._probes = (columns if direct and columns > 2 and wanted <= 0 else -1, blank, low, high)
         return fit
+
+    def _warn(self, message: str) -> None:
+        if message not in self._told:
+            self._told.append(message)
+            warnings.warn(worded(message), stacklevel=2)
 
     def _adopt(self, reading: Reading, columns: int) -> Vocabulary:
         tokens, blank = self._matcher.tokens, reading.blank or 0
@@ -282,14 +326,10 @@ class MatrixReader:
         )
 
 
-def _middle(matrix: np.ndarray, frames: int) -> np.ndarray:
-    """A recording's ends are often silent, and say little."""
-    return matrix[max(0, (len(matrix) - frames) // 2) :][:frames]
-
-
-def _cut(matrix: np.ndarray, length: Any, token_axis: int) -> np.ndarray:
-    count = frame_count(length, matrix.shape[1 - token_axis])
-    return matrix[:count] if token_axis else matrix[:, :count]
+def _cut(matrix: np.ndarray, length: Any, token_axis: int, is_longest: bool | None = None) -> np.ndarray:
+    return (
+        cut_frames(matrix, length, is_longest) if token_axis else cut_frames(matrix.T, length, is_longest).T
+    )
 
 
 def _as_numbers(array: Any) -> np.ndarray:

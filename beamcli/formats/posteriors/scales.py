@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from beamcli.core.errors import InputError
+from beamcli.formats.vocabulary.blank_evidence import FEWEST_REAL_COLUMNS
 
 PROBS = "probabilities"
 QUANTISED = "probabilities scaled to a total above 1"
@@ -24,12 +25,12 @@ _SAMPLED_CELLS = 1 << 15
 
 @np.errstate(invalid="ignore")  # a damaged file can hold signalling NaNs
 def is_padding(frames: np.ndarray) -> np.ndarray:
-    """Marks the frames that hold one value throughout, zero or less, and are no uniform distribution."""
+    """Marks the frames that hold one value throughout, as padding still does after a softmax."""
     columns = frames.shape[-1]
     first = frames[..., 0]
-    tolerance = 0.02 if frames.dtype.kind == "f" else 0.5
-    uniform = (first != 0) & (np.abs(first.astype(np.float64) + math.log(columns)) < tolerance)
-    padding = (first <= 0) & (first == frames[..., -1]) & ~uniform & (columns > 1)
+    padding = (first == frames[..., -1]) & (first < np.inf) & (columns > 1)
+    if columns < FEWEST_REAL_COLUMNS:  # in a worked example, an even chance is meant
+        padding &= (first <= 0) & (np.abs(first.astype(np.float64) + math.log(columns)) > 0.02)
     padding[padding] = (frames[padding] == first[padding][:, None]).all(axis=-1)
     return padding
 
@@ -43,7 +44,7 @@ def without_padding(matrix: np.ndarray) -> np.ndarray:
 def _padded_frames(matrix: np.ndarray) -> int:
     """Counted in growing steps, so that a long recording is not read for it."""
     count = 0
-    while count < len(matrix) and matrix[count, 0] == matrix[count, -1] <= 0:
+    while count < len(matrix) and matrix[count, 0] == matrix[count, -1]:
         padding = is_padding(matrix[count : 2 * count + 16])
         if not padding.all():
             return count + int(padding.argmin())
@@ -90,6 +91,16 @@ def scale_of(matrix: np.ndarray, usual: str | None = None, trust_usual: bool = F
     if usual and (trust_usual or usual == QUANTISED):
         return usual
     return PROBS if frames.max(initial=0) <= 1 + ROUNDING else LOGITS
+
+
+def lively_stretch(matrix: np.ndarray, frames: int) -> np.ndarray:
+    """So many consecutive frames, from outside the pauses if a few tries can find them."""
+    spare = len(matrix) - frames
+    for eighths in (4, 0, 8, 2, 6, 1, 3, 5, 7) if spare > 0 else ():
+        stretch = matrix[spare * eighths // 8 :][:frames]
+        if 8 * np.count_nonzero(np.diff(stretch.argmax(axis=1))) > frames:
+            return stretch
+    return matrix[:frames]
 
 
 def sound_scores(matrix: np.ndarray) -> tuple[np.ndarray, str]:

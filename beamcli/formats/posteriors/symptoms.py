@@ -1,82 +1,73 @@
-"""Signs that a matrix, though it can be decoded, is not being read as its maker meant."""
+"""Signs that a matrix, though a search could run on it, is not what the search takes it for."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from beamcli.core.errors import InputError
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.posteriors import scales
-from beamcli.formats.vocabulary.blank_evidence import weigh_columns
+from beamcli.formats.vocabulary.blank_evidence import FEWEST_FRAMES, FEWEST_REAL_COLUMNS, weigh_columns
 
-_INSPECTED_CELLS = 1 << 21
-_FEWEST_FRAMES = 16
+# Probabilities span 0 to 1, so after a second softmax a frame spans one nat, and a little for rounding.
+SPAN_OF_A_SECOND_SOFTMAX = 1.02
+_SCREENED_FRAMES = 16
 
 
-def find_symptoms(
-    raw: np.ndarray, scores: np.ndarray, given_scale: str | None, vocabulary: Vocabulary
-) -> Iterator[str]:
-    """`raw` holds the T x V values as they came, and `scores` the same frames as they are decoded."""
-    limit = max(_FEWEST_FRAMES, _INSPECTED_CELLS // scores.shape[1])
-    raw, scores = raw[:limit], scores[:limit]
-    if not len(scores):
-        yield "a matrix holds nothing but padding, so its text is empty"
+def check_one_softmax(scores: np.ndarray) -> None:
+    """Refuses log-domain scores that are probabilities plus a constant."""
+    if scores.shape[1] < FEWEST_REAL_COLUMNS:
         return
-    if (broken := ~(raw.max(axis=1) < np.inf)).any() and scales.scale_of(raw) != scales.COSTS:
-        yield f"frame {broken.argmax()} of a matrix holds NaN or +inf, so it cannot be decoded"
-    if (padding := scales.is_padding(raw)).any():
-        yield (
-            f"frame {padding.argmax()} looks like padding but has real frames after it; "
-            "were padded matrices joined?"
+    if not float(scores[0].max()) - float(scores[0].min()) < SPAN_OF_A_SECOND_SOFTMAX:
+        return
+    frames = np.maximum(scales.sampled_frames(scores), -1e30)
+    frames -= frames.min(axis=1, keepdims=True)
+    if not frames.size or frames.max() > SPAN_OF_A_SECOND_SOFTMAX:
+        return
+    # A softmax of random numbers can be as flat, but neither adds up like this nor has a blank.
+    if abs(np.median(frames.sum(axis=1)) - 1) < 0.1 or weigh_columns([frames]).likely is not None:
+        raise InputError(
+            "a softmax was applied to probabilities, by the program that saved them or by --scale, and a "
+            "search would invent words; give the model's output from before that second softmax"
         )
-    yield from _scale_symptoms(scales.sound_frames(raw), given_scale)
-    frames = np.maximum(scales.sound_frames(scores), -1e30)
-    if len(frames) >= _FEWEST_FRAMES:
-        yield from _shape_symptoms(frames - frames.max(axis=1, keepdims=True), vocabulary)
 
 
-def _scale_symptoms(frames: np.ndarray, given_scale: str | None) -> Iterator[str]:
-    found = scales.find_scale(frames)
+def blank_wins_often(scores: np.ndarray, blank: int) -> bool:
+    """A quick test that sound input passes, which spares it the weighing of all columns."""
+    winners = scores[:: 1 + len(scores) // _SCREENED_FRAMES].argmax(axis=1).tolist()
+    return 4 * winners.count(blank) >= len(winners)
+
+
+def check_not_negated(frames: np.ndarray) -> None:
+    if weigh_columns([-np.maximum(frames, -1e4)]).certain:
+        raise InputError("the lowest scores behave as the highest should; if these are costs, negate them")
+
+
+def check_not_sigmoids(matrix: np.ndarray) -> None:
+    """For values from 0 to 1. Random numbers add up to more than 1 too, but have no blank."""
+    if len(matrix) < FEWEST_FRAMES or not matrix[len(matrix) // 2].sum(dtype=float) > 1.2:
+        return
+    if weigh_columns([scales.sampled_frames(matrix)]).likely is not None:
+        raise InputError(
+            "the values lie between 0 and 1 but a frame adds up to well over 1, as after a sigmoid; "
+            "give the model's logits, or say what these are with --scale"
+        )
+
+
+def doubts(frames: np.ndarray, found_scale: str, scale: str, vocabulary: Vocabulary) -> Iterator[str]:
+    """What is odd about a real model's sound frames, yet may be as its maker meant."""
     alike = ({scales.LOGITS, scales.LOG_PROBS}, {scales.PROBS, scales.QUANTISED})
-    if given_scale and found and not any({found, given_scale} <= names for names in alike):
-        yield f"the values look like {found}, but --scale has them read as {given_scale}"
-    elif not given_scale and not found and frames.size:
-        if scales.scale_of(frames) == scales.PROBS:
-            yield (
-                "the values are read as probabilities, but frames do not add up to 1; "
-                "if they are logits, give --scale logits"
-            )
-        else:
-            yield (
-                "no value is negative, yet they are read as logits; "
-                "if they are scaled probabilities, give --scale probs"
-            )
-
-
-def _shape_symptoms(frames: np.ndarray, vocabulary: Vocabulary) -> Iterator[str]:
-    """`frames` are in nats below each frame's best."""
-    if not frames[-1].any() and frames.any():
+    if scale != found_scale and not any({scale, found_scale} <= names for names in alike):
+        yield f"the values look like {found_scale}, but --scale has them read as {scale}"
+    gaps = frames - frames.max(axis=1, keepdims=True)
+    if np.median(1 / np.exp(gaps).sum(axis=1)) < 0.1 and gaps.min() < -SPAN_OF_A_SECOND_SOFTMAX:
+        yield "most frames have no clear best token; if the values were scaled down, scale them back"
+    elif -1e3 < np.median(gaps) < -80 and len(np.unique(gaps[0])) > min(8, gaps.shape[1] // 2):
         yield (
-            "the last frames are uniform, as zero padding becomes after a softmax; give --lengths to cut them"
+            "scores lie over 80 nats apart, which leaves a language model no say; "
+            "if they are quantised logits, multiply them by their step"
         )
-    if np.median(1 / np.exp(frames).sum(axis=1)) < 0.3:
-        if weigh_columns([-np.maximum(frames, -1e4)]).certain:
-            yield "the lowest scores behave as the highest should; if the values are costs, negate them"
-        else:
-            yield (
-                "most frames have no clear best token; was softmax applied twice, or is the model untrained?"
-            )
-    elif -1e29 < np.median(frames) < -80:
-        yield (
-            "scores lie far more than 80 nats apart; "
-            "if they are quantised logits, multiply them by their scale"
-        )
-    likely = weigh_columns([frames]).likely
-    if likely is not None and likely != vocabulary.blank:
-        yield (
-            f"column {likely} behaves as the blank, but column {vocabulary.blank} is read as it; see --blank"
-        )
-    silent = np.array([not piece for piece in vocabulary.pieces])
     winners = frames.argmax(axis=1)
-    tokens = winners[winners != vocabulary.blank]
-    if len(tokens) >= 8 and silent[tokens].mean() > 0.2:
-        yield "special tokens such as <unk> win many frames; is the vocabulary this model's?"
+    tokens = winners[winners != vocabulary.blank].tolist()
+    if len(tokens) >= 8 and sum(not vocabulary.pieces[token] for token in tokens) > len(tokens) / 5:
+        yield "special tokens such as <unk> win many frames; is --vocab this model's?"

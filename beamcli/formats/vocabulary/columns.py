@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from beamcli.core.errors import InputError, UsageError
-from beamcli.formats.vocabulary.blank_evidence import Evidence
+from beamcli.formats.vocabulary.blank_evidence import FEWEST_FRAMES, Evidence
 from beamcli.formats.vocabulary.labels import (
     DEEPSPEECH,
     FAIRSEQ,
@@ -32,7 +32,7 @@ _PAD_NAMES = ("<pad>", "[pad]", "<eps>", "<epsilon>")
 _STAND_INS = ("_", "-", "blank", "ϵ", "∅")  # what torchaudio, deepspeech.pytorch and others call the blank
 
 _GIVEN = "given by --blank"
-_SHOWN = "shown by the posteriors"
+SHOWN = "shown by the posteriors"
 
 
 class Reading(NamedTuple):
@@ -87,15 +87,13 @@ class ColumnMatcher:
         if given is not None:
             return self._with_blank_at(readings, given % columns)._replace(reason=_GIVEN)
         if self._label is None and (shown := self._shown(readings, evidence)):
-            return shown._replace(reason=_SHOWN)
-        if usual := [reading for reading in readings if reading.reason]:
-            return usual[0]
-        if evidence.filler is not None and (filled := self._only(readings, evidence.filler)):
-            return filled._replace(reason=_SHOWN)
-        raise InputError(
-            f"{self.tokens.source} does not say which of the {columns:,} columns is the blank, and the "
-            "posteriors do not show it clearly; give --blank 0 if it is first, --blank -1 if it is last"
-        )
+            return shown._replace(reason=SHOWN)
+        if usual := next((reading for reading in readings if reading.reason), None):
+            if self._label is not None or not _is_in_doubt(usual, evidence):
+                return usual
+        elif filled := self._filled(readings, evidence):
+            return filled._replace(reason=SHOWN)
+        raise _open_question(f"{self.tokens.source} and the posteriors do not", columns)
 
     def mismatch(self, found: str) -> InputError:
         assert self.tokens is not None
@@ -134,6 +132,13 @@ class ColumnMatcher:
                 "check that --vocab is this model's, or name the blank's column with --blank"
             )
         return None
+
+    def _filled(self, readings: list[Reading], evidence: Evidence) -> Reading | None:
+        """The reading that silence points to. If a rival comes second, the winner may be the space."""
+        is_rivalled = any(reading.blank == evidence.second for reading in readings)
+        if evidence.filler is None or is_rivalled or evidence.frames < FEWEST_FRAMES:
+            return None
+        return self._only(readings, evidence.filler)
 
     def _with_blank_at(self, readings: list[Reading], column: int) -> Reading:
         assert self.tokens is not None
@@ -239,8 +244,26 @@ def _without_vocabulary(columns: int, given: int | None, evidence: Evidence) -> 
     if given is not None:
         return Reading((), given % columns, _GIVEN)
     if evidence.likely is not None and (evidence.certain or evidence.likely in (0, columns - 1)):
-        return Reading((), evidence.likely, _SHOWN)
+        return Reading((), evidence.likely, SHOWN)
+    if evidence.better_end or evidence.filler:
+        raise _open_question("with no vocabulary, the posteriors do not", columns)
     return Reading((), 0, "the default")
+
+
+def _is_in_doubt(usual: Reading, evidence: Evidence) -> bool:
+    """Whether frames that are too few or too silent to decide lean towards the blank's other end."""
+    end = evidence.better_end
+    if end is None or usual.blank != len(usual.labels) - 1 - end:
+        return False
+    # A name weighs more than a convention.
+    return not usual.listed or (end == evidence.filler and _moved(usual, end) is not None)
+
+
+def _open_question(subject: str, columns: int) -> InputError:
+    return InputError(
+        f"{subject} settle which of the {columns:,} columns is the blank; "
+        "give --blank 0 if it is first, --blank -1 if it is last"
+    )
 
 
 def _may_be_blank(label: str) -> bool:
