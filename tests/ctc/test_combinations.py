@@ -41,7 +41,7 @@ def test_any_mixture_gives_a_sound_list(sample):
         options |= choose([{}, {"lm": sample / "lm.arpa"}]) if labels is MANY else {}
         options |= {"beam_width": choose([1, 3, None]), "nbest": choose([1, 30]), "timestamps": seed % 4 == 0}
         result = checked(
-            labels, random_matrix(seed, choose([12, 40]), len(labels), choose([0, 1, 30]), 0), **options
+            labels, random_matrix(seed, choose([12, 40]), len(labels), choose([1e-3, 1, 30]), 0), **options
         )
         if options.get("on_mismatch") == "force" and "regex" in options:
             assert all(re.fullmatch(REGEX, hypothesis.text) for hypothesis in result.nbest)

@@ -85,6 +85,7 @@ def test_a_narrow_unpruned_beam_is_the_textbook_algorithm(width):
 @pytest.mark.parametrize("width", [1, 2, 5, 33])
 def test_of_tied_hypotheses_the_first_found_fill_the_beam(width):
     frame = np.full((1, 50), -np.log(50))
+    frame[0, -1] -= 2  # or the frame would be padding
     result = Decoder(blank=0, layout="TV", no_prune=True, beam_width=width, nbest=50).decode(frame)
     assert sorted(hypothesis.tokens for hypothesis in result.nbest) == [(), *((n,) for n in range(1, width))]
 
