@@ -22,8 +22,13 @@ _PREVIEWS = 3
 _FAILURES_LISTED = 20
 _LIKELIEST_TOKENS = 3
 _SHOWN_SETTINGS = (
-    *("decoder", "beam_width", "token_threshold", "beam_threshold", "max_tokens"),
-    *("alpha", "beta", "unk_weight", "hotword_bonus", "mismatch_cost", "frame_seconds"),
+    "decoder",
+    "alpha",
+    "beta",
+    "unk_weight",
+    "hotword_bonus",
+    "mismatch_cost",
+    "frame_seconds",
 )
 
 
@@ -79,6 +84,7 @@ def _describe(decoder: Decoder, found: Inspection) -> None:
     found.search = {name: str(value) for name, value in shown.items() if value is not None}
     try:
         found.scoring = decoder.describe()
+        found.search |= decoder.plan.describe()
     except BeamError as error:
         found.errors.append(str(error))
 
