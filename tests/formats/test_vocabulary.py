@@ -152,6 +152,7 @@ def test_a_word_piece_is_no_name_of_the_space():
         ("v.txt", "u1 the cat sat\nu2 on a mat\n", "line 1"),
         ("v.txt", "token,id\na,0\nb,1\nc,x\n", "'c' has id 'x'"),
         ("v.csv", "id,char,freq\n0,a,5\n1,,,4\n", "line 3 has 4 cells"),
+        ("v.csv", "id,char\n0,<pad>\n1,\n2,a\n", "write <space>"),
         ("v.csv", "0,a,5\n1,b,4\n2,c,4\n", "no header"),
         ("v.json", '{"a": 0, "b": 99999999999}', "from 0 to 999,999"),
         ("v.json", '["a", 3]', "entry 1"),
@@ -173,7 +174,7 @@ def test_bad_vocabularies_are_explained(tmp_path, name, content, message):
     "content",
     [
         'token,id\n<blank>,0\na,1\n",",2\n',
-        'id,char,freq\n2,",",7\n0,<blank>,9\n1,a,8\n',
+        'id,char,freq\n2.0,",",7\n0.0,<blank>,9\n1.0,a,8\n',
         '"Count";"Token";"Note"\n"9";"<blank>";""\n"8";"a";"x;y"\n"7";",";""\n;;\n',
         "My labels\n\nlabel\tindex\tfreq\n<blank>\t0\t1\na\t1\t1\n,\t2\t1\n",
         ',symbol\n0,<blank>\n1, a\n2,","\n',

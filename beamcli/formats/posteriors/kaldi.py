@@ -4,7 +4,6 @@ Kaldi's own table readers run the commands that an index names, and take a cut a
 So each matrix is located and measured here, and the library is given one offset in one file at a time.
 """
 
-import io
 import mmap
 import os
 import re
@@ -89,7 +88,7 @@ def _load(path: Path, offset: int, place: str) -> np.ndarray:
 def _parsed(rows: bytes, place: str) -> np.ndarray:
     """NumPy's reader, since Kaldi's refuses the -inf that Kaldi writes."""
     try:
-        return np.loadtxt(io.BytesIO(rows), np.float32, ndmin=2) if rows.strip() else np.empty((0, 0))
+        return np.loadtxt(rows.splitlines(), np.float32, ndmin=2) if rows.strip() else np.empty((0, 0))
     except ValueError as error:
         raise InputError(f"{place}: {str(error).partition(';')[0]}; expected a frame a line") from None
 

@@ -21,6 +21,7 @@ from beamcli.formats.vocabulary.labels import (
 from beamcli.formats.vocabulary.line_files import FAIRSEQ_SPECIALS
 from beamcli.formats.vocabulary.word_marks import (
     BLANK_NAMES,
+    PAD_NAMES,
     find_word_marks,
     is_delimiter,
     is_ocr_dictionary,
@@ -28,7 +29,6 @@ from beamcli.formats.vocabulary.word_marks import (
 )
 
 _BLANK = "<blank>"
-_PAD_NAMES = ("<pad>", "[pad]", "<eps>", "<epsilon>")
 _STAND_INS = ("_", "-", "blank", "ϵ", "∅")  # what torchaudio, deepspeech.pytorch and others call the blank
 
 _GIVEN = "given by --blank"
@@ -170,7 +170,7 @@ class ColumnMatcher:
             return 0, tokens.style == FAIRSEQ
         if tokens.pad in labels:
             return labels.index(tokens.pad), False
-        return next((names[name] for name in _PAD_NAMES if name in names), None), False
+        return next((names[name] for name in PAD_NAMES if name in names), None), False
 
     def _readings(self, tokens: TokenList, columns: int) -> Iterator[Reading]:
         labels = tokens.labels

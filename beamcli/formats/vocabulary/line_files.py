@@ -18,7 +18,7 @@ from beamcli.formats.vocabulary.labels import (
     checked_labels,
     labels_by_id,
 )
-from beamcli.formats.vocabulary.word_marks import is_special
+from beamcli.formats.vocabulary.word_marks import BLANK_NAMES, PAD_NAMES, is_special
 
 FAIRSEQ_SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 _HEADER_LINES = 5  # a title may stand above the header
@@ -53,31 +53,41 @@ def text_tokens(text: str, path: Path) -> TokenList:
 
 
 def _table_tokens(lines: list[str], source: str) -> TokenList | None:
-    """A table whose header names the column of tokens. Without one of ids, the rows are in order."""
-    for start, line in enumerate(lines[:_HEADER_LINES]):
+    """The tokens, if a header names their column."""
+    for start, line in enumerate(lines[:_HEADER_LINES], 1):
         headings = [heading_key(cell) for cell in re.split(r"[,;\t]", line)]
-        token_column = _column(headings, _TOKEN_HEADINGS)
-        # A line such as `token 7` lists the word "token".
-        if token_column is None or any(map(str.isdigit, headings)):
-            continue
-        if len(headings) == 1 and not source.lower().endswith((".csv", ".tsv")):
-            continue
-        id_column = _column(headings, _ID_HEADINGS)
-        rows = read_cells(source, [""] * (start + 1) + lines[start + 1 :], ",;\t")[1]
-        pairs = []
-        for number, cells in rows:
-            if not any(map(str.strip, cells)) and (id_column is not None or " " not in cells):
-                continue
-            if len(cells) != len(headings):
-                raise InputError(
-                    f"{source}: line {number} has {len(cells)} cells, but the header has {len(headings)}; "
-                    "a token that is the delimiter must be quoted"
-                )
-            index = str(len(pairs)) if id_column is None else cells[id_column].strip()
-            label = cells[token_column].strip(" ") or cells[token_column][:1]
-            pairs.append((label, int(index) if _is_count(index) else index))
-        return TokenList(labels_by_id(pairs, source), source, "table" if id_column is None else MAPPING)
+        # In a plain list, the line `token` or `token 7` lists that word.
+        is_table = len(headings) > 1 or source.lower().endswith((".csv", ".tsv"))
+        if (
+            is_table
+            and _column(headings, _TOKEN_HEADINGS) is not None
+            and not any(map(str.isdigit, headings))
+        ):
+            return _table_rows(headings, [""] * start + lines[start:], source)
     return None
+
+
+def _table_rows(headings: list[str], lines: list[str], source: str) -> TokenList:
+    """Without a column of ids, the rows are in order."""
+    token_column, id_column = _column(headings, _TOKEN_HEADINGS) or 0, _column(headings, _ID_HEADINGS)
+    pairs: list[tuple[str, int | str]] = []
+    for number, cells in read_cells(source, lines, ",;\t")[1]:
+        if not any(map(str.strip, cells)) and (id_column is not None or " " not in cells):
+            continue
+        if len(cells) != len(headings):
+            raise InputError(
+                f"{source}: line {number} has {len(cells)} cells, but the header has {len(headings)}; "
+                "a token that is the delimiter must be quoted"
+            )
+        index = str(len(pairs)) if id_column is None else cells[id_column].strip().removesuffix(".0")
+        label = cells[token_column].strip(" ") or cells[token_column][:1]
+        pairs.append((label, int(index) if _is_count(index) else index))
+    blanks = [label for label, _ in pairs if label.lower() in BLANK_NAMES or label.lower() in PAD_NAMES]
+    if "" in blanks and len(blanks) > 1:
+        raise InputError(
+            f"{source}: a token's cell is empty; if it stands for the space, write <space> in it"
+        )
+    return TokenList(labels_by_id(pairs, source), source, "table" if id_column is None else MAPPING)
 
 
 def _column(headings: list[str], names: tuple[str, ...]) -> int | None:

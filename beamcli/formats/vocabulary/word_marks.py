@@ -10,6 +10,7 @@ from beamcli.core.characters import is_unspaced
 BLANK_NAMES = frozenset(
     {"", "<blank>", "<blk>", "<b>", "[blank]", "[blk]", "<ctc_blank>", "<ctc>", "<ctc-blank>", "[ctcblank]"}
 )
+PAD_NAMES = ("<pad>", "[pad]", "<eps>", "<epsilon>")
 _SPACE_WORDS = ("space", "sp", "spc", "whitespace", "ws", "wb")
 _SPACE_NAMES = frozenset(
     {" ", "␣", "␠"}
