@@ -1,10 +1,11 @@
 """NumPy's .npy arrays, in files and in pipes. A header is checked before NumPy allocates what it claims."""
 
+import io
 import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -18,6 +19,7 @@ MAX_HEADER_BYTES = 4096
 MAX_CHUNK_BYTES = 1 << 30
 MAX_EMPTY_SIDE = 1 << 20  # an empty array has no data to bear out its shape
 MAPPED_BYTES = 32 << 20
+_PREFIX_BYTES = 12  # the magic, the version and a length, any byte of which may be a newline
 
 
 class StoredArray(NamedTuple):
@@ -54,47 +56,43 @@ class Header(NamedTuple):
             )
 
 
-class _HeaderBytes:
-    """Keeps what NumPy reads of a stream, and stops it from following a damaged length."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self.seen = stream, b""
-
-    def read(self, size: int) -> bytes:
-        data = self._stream.read(size) if len(self.seen) + size <= MAX_HEADER_BYTES else b""
-        self.seen += data
-        return data
-
-
 def read_header(stream: IO[bytes], place: object) -> Header:
     """Raises EOFError if the stream has nothing left."""
-    start, formats = _HeaderBytes(stream), np.lib.format
+    start = _read_up_to(stream, _PREFIX_BYTES)
+    if not start:
+        raise EOFError
+    if not MAGIC.startswith(start[: len(MAGIC)]):
+        raise InputError(
+            f"{place} starts with {start[:8]!r}, so it is not a NumPy array; write it with numpy.save"
+        )
     try:
-        is_first_version = formats.read_magic(start) == (1, 0)
-        read = formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
-        shape, fortran_order, dtype = read(start)
-        if min(shape, default=0) < 0 or len(shape) > 8 or dtype.shape or not dtype.itemsize:
-            raise ValueError(shape)
-        if 0 in shape and math.prod(filter(None, shape)) > MAX_EMPTY_SIDE:
-            raise ValueError(shape)
+        header = _parsed(start + stream.readline(MAX_HEADER_BYTES - len(start)))
     except Exception:  # NumPy lets through whatever Python's own parser raises
-        if not start.seen:
-            raise EOFError from None
-        if not MAGIC.startswith(start.seen[: len(MAGIC)]):
-            raise InputError(
-                f"{place} starts with {start.seen!r}, so it is not a NumPy array; write it with numpy.save"
-            ) from None
         raise InputError(f"{place}: the array's header is cut or damaged; save the array again") from None
-    if dtype.hasobject:
+    if header.dtype.hasobject:
         raise InputError(
             f"{place} is an object array, which only unpickling could read, and that can run code; "
             "save plain arrays instead, as numpy.savez(file, **matrices_by_id) does"
         )
-    return Header(dtype, tuple(map(int, shape)), fortran_order, len(start.seen))
+    return header
+
+
+@lru_cache(maxsize=4096)
+def _parsed(line: bytes) -> Header:
+    """Parsing takes longer than reading a small array, and many arrays share a header."""
+    stream, formats = io.BytesIO(line), np.lib.format
+    is_first_version = formats.read_magic(stream) == (1, 0)
+    read = formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
+    shape, fortran_order, dtype = read(stream)
+    if min(shape, default=0) < 0 or len(shape) > 8 or dtype.shape or not dtype.itemsize:
+        raise ValueError(shape)
+    if stream.read() or (0 in shape and math.prod(filter(None, shape)) > MAX_EMPTY_SIDE):
+        raise ValueError(shape)
+    return Header(dtype, tuple(map(int, shape)), fortran_order, len(line))
 
 
 def open_array(path: str | os.PathLike[str]) -> StoredArray:
-    with _reading(path), Path(path).open("rb") as file:
+    with _reading(path), open(path, "rb") as file:  # noqa: PTH123 (a Path costs as much as the reading)
         header = read_header(file, path)
         header.check_size(file.seek(0, os.SEEK_END), path)
     return StoredArray(partial(read_data, path, header), header.shape, header.dtype.kind)
@@ -103,10 +101,11 @@ def open_array(path: str | os.PathLike[str]) -> StoredArray:
 def read_data(path: str | os.PathLike[str], header: Header, start: int = 0) -> np.ndarray:
     """The array whose header lies at byte `start`. A large one is memory-mapped."""
     offset = start + header.offset
-    with _reading(path):
+    with _reading(path), io.FileIO(path) as file:
         if header.nbytes >= MAPPED_BYTES:
-            return header.view(np.memmap(path, np.uint8, "r", offset, header.nbytes))
-        return header.view(np.fromfile(path, np.uint8, header.nbytes, offset=offset))
+            return header.view(np.memmap(file, np.uint8, "r", offset, header.nbytes))
+        file.seek(offset)
+        return header.view(file.read(header.nbytes))
 
 
 def holds_chunks(path: Path) -> bool:
