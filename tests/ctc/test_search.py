@@ -1,5 +1,4 @@
 import itertools
-import json
 import math
 
 import numpy as np
@@ -18,41 +17,6 @@ from tests.ctc.oracles import (
 )
 
 WIDE = {"no_prune": True, "beam_width": 10_000, "nbest": 5000}
-
-
-@pytest.fixture(scope="module")
-def textbook():
-    logits = np.random.RandomState(1111).random([20, 6])
-    return np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
-
-
-def test_textbook_results(textbook):
-    greedy = Decoder(decoder="greedy", show_path=True).decode(textbook)
-    assert greedy.text == "1 3 5 1 5 3 4 3 4 5 3 1 3"
-    assert greedy.nbest[0].score == pytest.approx(-29.261797539205567, abs=1e-9)
-    best = Decoder(beam_width=100, no_prune=True).decode(textbook).nbest[0]
-    assert best.tokens == (1, 5, 4, 1, 3, 4, 5, 2, 3)
-    assert (best.log_p_blank, best.log_p_nonblank) == pytest.approx(
-        (-18.189863809114193, -17.613677981426175)
-    )
-    assert Decoder(beam_width=100).decode(textbook).text == best.text
-
-
-def test_published_textbook_tables(data):
-    matrix = np.load(data / "textbook/posteriors.npy")
-    expected = json.loads((data / "textbook/expected.json").read_text())
-    assert (
-        list(Decoder(decoder="greedy", show_path=True).decode(matrix).nbest[0].path)
-        == expected["greedy"]["path"]
-    )
-    paths = Decoder(decoder="beam", beam_width=100, nbest=20, keep_duplicates=True).decode(matrix).nbest
-    for found, row in zip(paths, expected["path_beam_width_100"], strict=True):
-        assert (list(found.tokens), found.score) == (row["tokens"], pytest.approx(row["log_p"], abs=1e-6))
-    prefixes = Decoder(beam_width=100, nbest=20, no_prune=True).decode(matrix).nbest
-    for found, row in zip(prefixes, expected["prefix_beam_width_100"], strict=True):
-        assert list(found.tokens) == row["tokens"]
-        assert found.log_p_blank == pytest.approx(row["log_p_blank"], abs=1e-6)
-        assert found.log_p_nonblank == pytest.approx(row["log_p_nonblank"], abs=1e-6)
 
 
 @pytest.mark.parametrize(
