@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any, Literal, get_args
 
 from beamcli.core.characters import normalise
-from beamcli.core.errors import InputError, UsageError
+from beamcli.core.errors import InputError, UsageError, worded
 from beamcli.core.results import Result
 from beamcli.core.settings import MAX_WEIGHT, Settings, option_name
 from beamcli.core.vocabulary import to_text
@@ -22,7 +22,7 @@ LengthNorm = Literal["power", "gnmt"]
 Task = Literal["transcribe", "translate"]
 
 CTC_ONLY = (
-    *("vocab", "blank", "word_marks", "scale", "layout", "timestamps", "frame_seconds"),
+    *("vocab", "blank", "word_marks", "scale", "layout", "timestamps", "frame_seconds", "split_pause"),
     *("token_threshold", "max_tokens", "keep_duplicates", "show_path"),
 )
 DEFAULT_BEAM_WIDTH = 5
@@ -147,22 +147,24 @@ class Generator:
             normalise if settings.distinct == "normalised" else _spaced_alike,
         )
         prunes = not settings.no_prune and width != UNLIMITED
-        if settings.lm is not None or settings.beta or settings.has_hotwords or settings.has_constraint:
+        if settings.has_scorers:
             self._plan = _with_scorers(self._plan, model, settings, prunes)
         if prunes and settings.beam_threshold is not None:
             self._plan = self._plan._replace(threshold=settings.beam_threshold)
 
 
 def _with_scorers(plan: Plan, model: StepModel, settings: Settings, prunes: bool) -> Plan:
-    from beamcli.sequence.fusion import Fusion
-    from beamcli.sequence.repeats import Repeats
+    from beamcli.scorers.context import read_context
+    from beamcli.sequence.fusion import Fusion, rare_words
 
-    fusion = Fusion(model.vocabulary, _with_neural_weights(settings) if model.may_loop else settings)
+    if model.may_loop:
+        settings = _with_neural_weights(settings)
+        if settings.context is not None:
+            settings = replace(settings, context=rare_words(read_context(settings.context), model.vocabulary))
+    fusion = Fusion(model.vocabulary, settings)
     for message in fusion.warnings:
-        warnings.warn(message, stacklevel=4)
-    plan = plan._replace(
-        fusion=fusion, repeats=Repeats(fusion) if model.may_loop and fusion.phrases else None
-    )
+        warnings.warn(worded(message), stacklevel=4)
+    plan = plan._replace(fusion=fusion, pays_once=model.may_loop and bool(fusion.phrases or settings.context))
     if model.may_loop and prunes:
         if fusion.alpha or settings.has_constraint:
             plan = plan._replace(unseen=fusion.unseen_tokens())

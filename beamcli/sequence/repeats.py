@@ -1,4 +1,4 @@
-"""Pays each hotword once in an output.
+"""Pays each hotword, and each word of a context, once in an output.
 
 A CTC search can write only what its frames hold. A neural decoder that has written a word twice writes it
 again almost for free, so a bonus for every mention would pay it to loop until the length limit.
@@ -7,43 +7,28 @@ again almost for free, so a bonus for every mention would pay it to loop until t
 import numpy as np
 
 from beamcli.core.layouts.pieces import ROOT
-from beamcli.core.settings import Settings
-from beamcli.scorers.assembly import TextScorer
+from beamcli.core.layouts.scorer import Scorer
 
-_ONE_PHRASE = 1 << 32
+_AUTOMATA = ("hotwords", "context")
+# For each automaton, the node of the phrase that a token completed, or else the root.
+MATCH = np.dtype([(name, np.int32) for name in _AUTOMATA])
 
 
-class Repeats:
-    def __init__(self, scorer: TextScorer):
-        # A twin with the hotwords alone, whose reward for a phrase is the number of its node.
-        hotwords = scorer.scorer.hotwords
-        self._rewards = hotwords.rewards
-        names = np.where(self._rewards > 0, _ONE_PHRASE + np.arange(len(self._rewards)), 0).astype(float)
-        self._twin = TextScorer(scorer.vocabulary, Settings())
-        self._twin.scorer.hotwords = hotwords.replace(rewards=names)
-        self._blank = self._twin.start(1)
+def withhold_repeats(
+    scorer: Scorer, states: np.ndarray, matches: np.ndarray, earlier: np.ndarray, parents: np.ndarray
+) -> None:
+    """Takes back what each state has just earned for a phrase that it had been paid for.
 
-    def withhold(
-        self, states: np.ndarray, nodes: np.ndarray, tokens: np.ndarray, closing: np.ndarray, paid: np.ndarray
-    ) -> np.ndarray:
-        """Takes back from `states` what their last token, read at `nodes`, and their finish earned again.
-
-        `paid` has a row of the phrases that each had completed before. Returns those that the tokens did.
-        """
-        twins = self._blank.repeat(len(nodes))
-        twins["hotwords"]["node"] = nodes
-        twins = self._twin.advance(twins, tokens)
-        by_token = _phrase(twins["bias"])
-        again = self._rewards[by_token] * (paid == by_token[:, None]).any(axis=1)
-        if closing.any():
-            by_finish = _phrase(self._twin.finish(twins)["bias"] - twins["bias"]) * closing
-            again += self._rewards[by_finish] * (np.c_[paid, by_token] == by_finish[:, None]).any(axis=1)
+    Those phrases are in its parent's row of `earlier` and in its own entry of `matches`, which is updated.
+    """
+    for name in _AUTOMATA:
+        at = np.flatnonzero(states[name]["matched"] != ROOT)
+        if not len(at):
+            continue
+        nodes = states[name]["matched"][at]
+        is_repeat = (earlier[name][parents[at]] == nodes[:, None]).any(axis=1) | (matches[name][at] == nodes)
+        # A cost is no reason to loop, so it is charged every time.
+        unearned = np.maximum(getattr(scorer, name).rewards[nodes], 0) * is_repeat
         for field in "bias", "fusion", "safe_fusion":
-            states[field] -= again
-        return by_token
-
-
-def _phrase(twin_reward: np.ndarray) -> np.ndarray:
-    """The node of the one phrase that earned this, or else the root, which pays nothing."""
-    count, node = np.divmod(twin_reward.astype(np.int64), _ONE_PHRASE)
-    return np.where(count == 1, node, ROOT)
+            states[field][at] -= unearned
+        matches[name][at], states[name]["matched"][at] = nodes, ROOT

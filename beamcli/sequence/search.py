@@ -17,12 +17,12 @@ from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Hypothesis, Result
 from beamcli.core.settings import MAX_BEAM_WIDTH
 from beamcli.scorers.rewriting import from_state
+from beamcli.sequence.repeats import MATCH, withhold_repeats
 from beamcli.sequence.selection import tokens_above, top_tokens
 from beamcli.sequence.step_model import LogProbs, StepModel
 
 if TYPE_CHECKING:
     from beamcli.sequence.fusion import Fusion
-    from beamcli.sequence.repeats import Repeats
 
 UNLIMITED = 1 << 60
 MAX_EXHAUSTIVE_CANDIDATES = 5_000_000
@@ -36,7 +36,7 @@ class Plan(NamedTuple):
     length_scale: Callable[[int], float] | None  # positive and monotonic
     merge_key: Callable[[str], str]
     fusion: "Fusion | None" = None
-    repeats: "Repeats | None" = None
+    pays_once: bool = False  # for each phrase
     unseen: np.ndarray | None = None  # tokens that may not follow one another for long
     threshold: float = np.inf  # how far a live score may fall short of the N-best list
     stop_early: bool = True
@@ -51,7 +51,7 @@ class Candidates(NamedTuple):
     scores: np.ndarray
     ended: np.ndarray
     states: Any = None  # the fusion's
-    paid: Any = None  # which hotword the token completed, where repeats are watched
+    matches: Any = None  # the phrases that the token completed
 
     def take(self, chosen: np.ndarray) -> "Candidates":
         """Those that a mask or a list of indices picks."""
@@ -89,7 +89,7 @@ class Beam:
         self.prefixes = np.zeros((1, 0), np.int64)
         self._acoustic = np.zeros(1)
         self._states: Any = plan.fusion.start(1) if plan.fusion else None
-        self._paid = np.zeros((1, 0), np.int32)
+        self._matches = np.zeros((1, 0), MATCH)
         self._finished: dict[str, Hypothesis] = {}
         self._bar = -np.inf  # what a hypothesis must reach to enter the N-best list
 
@@ -112,8 +112,8 @@ class Beam:
             _check_exhaustive_size(len(live.tokens), log_probs.shape[1], length)
 
         self.prefixes = np.column_stack([self.prefixes[live.parents], live.tokens])
-        if self._plan.repeats:
-            self._paid = np.column_stack([self._paid[live.parents], live.paid])
+        if self._plan.pays_once:
+            self._matches = np.column_stack([self._matches[live.parents], live.matches])
         self._acoustic, self._states = live.acoustic, live.states
         return live.parents
 
@@ -147,21 +147,30 @@ class Beam:
         ended = (tokens[:, None] == np.array(self._model.end_tokens)).any(axis=1)
         if self._fusion is None:
             return Candidates(parents, tokens, acoustic, acoustic, ended)
-        states = self._fusion.extend(self._states.take(parents), tokens, ended, self._is_last_step)
+        states, matches = self._fused(self._fusion, parents, tokens, ended)
         scores = acoustic + states["fusion"]
         if (unseen := self._plan.unseen) is not None:
             # Words cost something and marks do not, so a model could otherwise hide in ". . . ." for ever.
             is_stalled = unseen[self.prefixes[:, -_LONGEST_UNSEEN_RUN:]].sum(axis=1) == _LONGEST_UNSEEN_RUN
             scores[is_stalled[parents] & unseen[tokens] & ~ended] = -np.inf
-        found = Candidates(parents, tokens, acoustic, scores, ended, states, np.zeros(len(tokens), np.int32))
-        found = found.take((scores >= floor) & (scores > -np.inf))
-        return self._without_repeats(found, self._plan.repeats) if self._plan.repeats else found
+        found = Candidates(parents, tokens, acoustic, scores, ended, states, matches)
+        return found.take((scores >= floor) & (scores > -np.inf))
 
-    def _without_repeats(self, found: Candidates, repeats: "Repeats") -> Candidates:
-        nodes = self._states["hotwords"]["node"][found.parents]
-        closing = found.ended | self._is_last_step
-        paid = repeats.withhold(found.states, nodes, found.tokens, closing, self._paid[found.parents])
-        return found._replace(scores=found.acoustic + found.states["fusion"], paid=paid)
+    def _fused(
+        self, fusion: "Fusion", parents: np.ndarray, tokens: np.ndarray, ended: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The scorers' state after each token, and the phrases that it completed."""
+        states, matches = (
+            fusion.extend(self._states.take(parents), tokens, ended),
+            np.zeros(len(tokens), MATCH),
+        )
+        if self._plan.pays_once:
+            withhold_repeats(fusion.scorer, states, matches, self._matches, parents)
+        if self._is_last_step:
+            states[~ended] = fusion.finish(states[~ended])
+            if self._plan.pays_once:
+                withhold_repeats(fusion.scorer, states, matches, self._matches, parents)
+        return states, matches
 
     @property
     def _is_last_step(self) -> bool:

@@ -34,6 +34,8 @@ ngram 2=2
 """
 SCORERS = {
     "lm": {"lm": True, "alpha": 0.8, "beta": 2.0},
+    "mixture": {"lm": True, "lm_weights": (0.3, 0.7), "alpha": 0.8},
+    "context": {"context": "abc, " * 9 + "ba", "hotword": ["ab ba"]},
     "word bonus": {"beta": 1.5},
     "hotwords": {"hotwords": {"ba ab": 4.0, "abc": -2.0, "ab ab ab": 30.0}},
     "lexicon": {"lexicon": ["ab", "abc"], "mismatch_cost": 1.0},
@@ -46,6 +48,9 @@ SCORERS = {
 def scorers(request, tmp_path):
     (tmp_path / "lm.arpa").write_text(ARPA)
     options = SCORERS[request.param]
+    (tmp_path / "other.arpa").write_text(ARPA.replace("ba", "zz").replace("-1.2", "-0.3"))
+    if "lm_weights" in options:
+        return options | {"lm": (tmp_path / "lm.arpa", tmp_path / "other.arpa")}
     return options | {"lm": tmp_path / "lm.arpa"} if "lm" in options else options
 
 
@@ -126,6 +131,40 @@ def test_a_model_that_may_loop_is_paid_once_for_each_phrase():
     assert [each.score for each in found] == pytest.approx([each.acoustic + each.bias for each in found])
 
 
+def spelling(text):
+    return {text[:length]: {letter: 1} for length, letter in enumerate(text)}
+
+
+def test_a_context_leaves_a_neural_decoders_own_words_to_it():
+    table = {"": {"call": 1}, "call": {"jon": 0.6, "johann": 0.4}}
+    assert Generator(Looping(table), context="Johann").generate().text == "call jon"
+
+
+@pytest.mark.parametrize("scorer", [{"hotword": "zanzibar"}, {"context": "Off to Zanzibar."}])
+def test_a_loop_that_the_limit_cuts_is_paid_once_too(scorer):
+    once, looped = (
+        Generator(Looping(spelling("zanzibar " * 4)), max_length=length, **scorer).generate().nbest[0]
+        for length in (8, 35)
+    )
+    assert looped.text.split() == ["zanzibar"] * 4
+    assert looped.bias == pytest.approx(once.bias) and once.bias > 1
+
+
+def test_a_context_settles_a_close_call():
+    table = {"": {"call": 1}, "call": {"jon": 0.6, "johann": 0.4}}
+    assert Generator(table).generate().text == "call jon"
+    assert Generator(table, context="Attendees: Johann, Mary.").generate().text == "call johann"
+
+
+def test_a_mixture_knows_the_words_of_each_model(tmp_path):
+    models = [tmp_path / "a.arpa", tmp_path / "b.arpa"]
+    for path, text in zip(models, (ARPA, ARPA.replace("abc", "new")), strict=True):
+        path.write_text(text)
+    best = Generator({"": {"new": 1}}, lm=models, lm_weights=[0.75, 0.25]).generate().nbest[0]
+    word = 0.75 * 10 ** (-0.3 - 2.0) + 0.25 * 10 ** (-0.3 - 1.2)
+    assert (best.lm, best.bias) == (pytest.approx(math.log(word * 10**-0.7), abs=1e-4), 0)
+
+
 def test_a_model_that_may_loop_cannot_hide_from_a_grammar_in_punctuation():
     table = {"*": {".": 0.998, "stop": 1e-9, END: 0.001}}
     best = Generator(Looping(table), grammar=["stop"], on_mismatch="force").generate().nbest[0]
@@ -152,9 +191,7 @@ def test_leaving_a_lexicon(mode, texts):
 
 def test_a_lexicon_with_spellings_writes_its_headwords(tmp_path):
     (tmp_path / "lexicon.txt").write_text("cat k a t\nat a t\n")
-    spelled = "kat at"
-    table = {spelled[:length]: {letter: 1} for length, letter in enumerate(spelled)}
-    assert Generator(table, lexicon=tmp_path / "lexicon.txt").generate().text == "cat at"
+    assert Generator(spelling("kat at"), lexicon=tmp_path / "lexicon.txt").generate().text == "cat at"
 
 
 def test_an_unspellable_hotword_is_named():

@@ -151,11 +151,11 @@ def test_nan_is_an_error():
 @pytest.mark.parametrize(
     ("options", "named"),
     [
-        ({"max_length": 0}, "--max-length"),
-        ({"batch_size": 1.5}, "--batch-size"),
-        ({"length_norm": "mean"}, "--length-norm"),
+        ({"max_length": 0}, "max_length"),
+        ({"batch_size": 1.5}, "batch_size"),
+        ({"length_norm": "mean"}, "length_norm"),
         ({"language": "en"}, "Whisper"),
-        ({"device": "cuda"}, "--device"),
+        ({"device": "cuda"}, "device"),
         ({"timestamps": True}, "CTC"),
         ({"beam_widht": 3}, "beam_width"),
     ],
