@@ -137,7 +137,9 @@ _SETTINGS = {
             list[Path], "An ARPA file or KenLM binary. Repeat it to mix models; none turns it off."
         ),
         "lm_weights": _Setting(str, "Each model's share of the mixture.", "equal", metavar="X,X"),
-        "alpha": _Setting(float, "Weight of the language model.", defaults.ALPHA),
+        "alpha": _Setting(
+            float, "Weight of the language model.", f"{defaults.ALPHA:g}; less for a small model"
+        ),
         "beta": _Setting(float, "Bonus for each word.", f"{defaults.BETA:g} with --lm, else 0"),
         "unk_weight": _Setting(
             float, "Weight of the cost of spelling a word that the model lacks.", defaults.UNK_WEIGHT

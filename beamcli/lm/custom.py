@@ -31,7 +31,7 @@ class WordModel(Protocol):
 class KenlmEngine:
     """The kenlm library as a custom model. It lists no words, so those come from our own reader."""
 
-    def __init__(self, model: NgramModel) -> None:
+    def __init__(self, model: NgramModel, scores_boundaries: bool) -> None:
         try:
             import kenlm
         except ModuleNotFoundError:
@@ -40,15 +40,17 @@ class KenlmEngine:
             ) from None
         config = kenlm.Config()
         config.show_progress, config.arpa_complain = False, kenlm.ARPALoadComplain.NONE
+        config.load_method = kenlm.LoadMethod.READ  # its own map would crash if the file were cut short
         try:
             self._model = kenlm.Model(str(model.path), config)
         except OSError as error:
             raise InputError(f"the kenlm library cannot read {model.path}: {error}") from None
         self.words, self._new_state = model.words, kenlm.State
+        self._begin = self._model.BeginSentenceWrite if scores_boundaries else self._model.NullContextWrite
 
     def start(self) -> Hashable:
         state = self._new_state()
-        self._model.BeginSentenceWrite(state)
+        self._begin(state)
         return state
 
     def score(self, state: Any, word: str) -> tuple[float, Hashable]:

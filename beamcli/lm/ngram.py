@@ -40,11 +40,28 @@ class NgramModel:
     def order(self) -> int:
         return len(self.counts)
 
-    def unigram_log10(self) -> np.ndarray:
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    @property
+    def place(self) -> str:
+        """What its cached index is filed under."""
+        return str(self.path.resolve())
+
+    @property
+    def summary(self) -> str:
+        return f"{self.order}-gram, {self.storage}, {sum(self.counts):,} n-grams"
+
+    @property
+    def unknown_log10(self) -> float:
+        return float(self.unigram_log10(slice(1))[0])
+
+    def unigram_log10(self, ids: slice | np.ndarray = slice(None)) -> np.ndarray:
         tables = self.tables
         stored = np.ndarray(
             tables.word_count, np.float32, tables.data, tables.unigram_start, (tables.unigram_stride,)
-        )
+        )[ids]
         return np.where(np.isfinite(stored), -np.abs(stored), np.float32(IMPOSSIBLE))
 
     def score_ids(self, ids: ArrayLike) -> np.ndarray:

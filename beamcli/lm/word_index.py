@@ -4,8 +4,7 @@ import json
 import math
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,13 +16,16 @@ from beamcli.lm.ngram import NgramModel
 from beamcli.lm.pieces import joined, to_spelling
 from beamcli.runtime.cache import Arrays, cached_arrays
 
+if TYPE_CHECKING:
+    from beamcli.lm.mixture import Mixture
+
 _CLASSES = 1 << CLASS_BITS
 _SEPARATORS = ("<space>", "<sp>", "|", "▁", "_", "#")
 _SAMPLE_SIZE = 500
 # The share of running words that must hold a mark for the model to count as knowing it. A few
 # abbreviations do not teach it where sentences end.
 _MARK_SHARE, _SENTENCE_MARK_SHARE = 1e-4, 1e-2
-_INDEX_VERSION = 3
+INDEX_VERSION = 4
 
 
 class WordFacts(NamedTuple):
@@ -45,7 +47,7 @@ class WordIndex(NamedTuple):
     facts: WordFacts
 
 
-def index_of_model(model: NgramModel) -> WordIndex:
+def index_of_model(model: "NgramModel | Mixture") -> WordIndex:
     """Built once for each model file, then mapped from the cache."""
 
     def build() -> Arrays:
@@ -55,8 +57,8 @@ def index_of_model(model: NgramModel) -> WordIndex:
         facts = np.frombuffer(json.dumps(index.facts).encode(), np.uint8)
         return index._asdict() | {"nodes": index.nodes.view(np.uint8), "facts": facts}
 
-    version = model.stamp, __version__, _INDEX_VERSION
-    stored = cached_arrays("words", str(Path(model.path).resolve()), version, build)
+    version = model.stamp, __version__, INDEX_VERSION
+    stored = cached_arrays("words", model.place, version, build)
     facts = WordFacts(*json.loads(stored["facts"].tobytes()))
     return WordIndex(**stored | {"nodes": stored["nodes"].view(TRIE_NODE), "facts": facts})
 

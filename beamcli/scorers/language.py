@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from beamcli.core.defaults import ALPHA, BETA, UNK_WEIGHT
+from beamcli.core.defaults import BETA, UNK_WEIGHT
 from beamcli.core.errors import UsageError
 from beamcli.core.layouts.language import Language
 from beamcli.core.settings import Settings
@@ -29,7 +29,7 @@ class LanguageSource(Source):
         return None if settings.lm is None else cls(LanguageModel(settings))
 
     def defaults(self, settings: Settings) -> dict[str, Any]:
-        return {"alpha": ALPHA, "beta": BETA, "unk_weight": UNK_WEIGHT}
+        return {"alpha": self.model.default_alpha, "beta": BETA, "unk_weight": UNK_WEIGHT}
 
     def attach(self, scorers: "TextScorer") -> Sequence[str]:
         scorers.model = self.model
@@ -42,12 +42,11 @@ class LanguageSource(Source):
         return ()
 
     def describe(self, scorers: "TextScorer") -> dict[str, str]:
-        text, ngram = scorers.lm_text, self.model.ngram
+        text = scorers.lm_text
         assert text is not None
-        kind = f"{ngram.order}-gram, {ngram.storage}, {sum(ngram.counts):,} n-grams" if ngram else "custom"
         cuts = ", with boundaries searched through its words" if len(scorers.scorer.language.may_cut) else ""
         return {
-            "language model": f"{self.model.name} ({kind})",
+            "language model": f"{self.model.name} ({self.model.summary})",
             "LM unit": text.unit + cuts,
             "LM case": text.facts.case,
             "LM punctuation": " ".join(sorted({*text.facts.word_marks, *text.facts.lone_marks})) or "none",

@@ -187,9 +187,9 @@ def test_a_huge_bonus_that_is_taken_back_leaves_the_text_unharmed():
 
 
 def test_a_hotword_that_the_model_lacks_has_no_unknown_word_cost(tmp_path):
-    decoder = Decoder(
-        vocab=ALPHABET, lm=ToyModel(["call", "all"]).write(tmp_path / "lm.arpa"), hotword_bonus=3
-    )
+    model = ToyModel(["call", "all"])
+    model.grams["<unk>",] = -1, 0  # likely enough to need no correction
+    decoder = Decoder(vocab=ALPHABET, lm=model.write(tmp_path / "lm.arpa"), alpha=0.5, hotword_bonus=3)
     matrix = said("call ada lovelace")
     assert decoder.decode(matrix).nbest[0].bias < -3
     assert decoder.decode(matrix, hotwords=["ada lovelace"]).nbest[0].bias == 3

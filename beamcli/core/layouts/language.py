@@ -7,6 +7,8 @@ from beamcli.core.layouts.pieces import Spelling, Trie
 from beamcli.core.layouts.structs import Bytes, Float32s, Float64s, Int32s, Int64s, Struct, record
 
 MAX_MODELS = 4
+# A custom model may call a word impossible, and 0 * -inf is NaN.
+LOWEST_SCORE = -1e4
 # In a character model's spelling a space ends each unit, so the text's own spaces need another byte.
 WORD_GAP = 1
 
@@ -28,7 +30,7 @@ LANGUAGE_STATE = record(
 )
 
 
-class Mixture(Struct):
+class MixtureTables(Struct):
     """Models whose probabilities are interpolated. Words are numbered across all of them."""
 
     tables: Int64s  # the address of each model's NgramTables; empty with one model
@@ -44,7 +46,7 @@ class Language(Struct):
     has_model: int
     tells_tokenisations_apart: int
     tables: NgramTables
-    mixture: Mixture
+    mixture: MixtureTables
     callback: int  # stands in for the tables unless 0
     begin_word: int  # this and the next are NONE if sentence boundaries are not scored
     end_word: int
@@ -53,5 +55,6 @@ class Language(Struct):
     unigrams: Float32s  # per word id, its log-probability with no history
     byte_classes: Bytes
     spelling_costs: Bytes  # by the classes of the last three bytes and the next
-    unknown_unigram: float  # with the relief
-    unknown_relief: float  # what `bias` gives back for each unknown word, where <unk> is too unlikely
+    unknown_unigram: float  # once corrected
+    unknown_corrections: Float64s  # per model, what brings its <unk> to that level
+    lowest_score: float  # the search takes no word as less likely than this

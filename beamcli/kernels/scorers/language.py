@@ -7,7 +7,14 @@ import math
 
 import numpy as np
 
-from beamcli.core.layouts.language import CLASS_BITS, NATS_PER_SPELLING_COST, RECENT_MASK, WORD_GAP, Language
+from beamcli.core.layouts.language import (
+    CLASS_BITS,
+    LOWEST_SCORE,
+    NATS_PER_SPELLING_COST,
+    RECENT_MASK,
+    WORD_GAP,
+    Language,
+)
 from beamcli.core.layouts.pieces import NONE, ROOT, SPACE
 from beamcli.core.layouts.scorer import Scorer
 from beamcli.core.layouts.structs import Record
@@ -19,8 +26,6 @@ from beamcli.kernels.support.machine import call_back, prefetch, reinterpret
 
 _UNKNOWN_WORD = 0
 _LN_10 = math.log(10)
-# A model may call a word impossible, and 0 * -inf is NaN.
-_LOWEST_SCORE = -1e4
 
 
 @kernel
@@ -31,50 +36,57 @@ def _hash_context(history: np.uint64, context: Record) -> np.uint64:
 
 
 @routine
-def _mixed_score(language: Language, state: Record, word: int) -> float:
-    mixture, score, history = language.mixture, -np.inf, np.uint64(0)
+def _mixed_score(language: Language, state: Record, word: int) -> tuple[float, float]:
+    """The weighted sum of the models' scores, and the same with each <unk> corrected."""
+    mixture, score, corrected, history = language.mixture, -np.inf, -np.inf, np.uint64(0)
     models = len(mixture.tables)
     for model in range(models):
-        tables, context = (
-            struct_at(language.tables, mixture.tables[model]),
-            record_after(state.language.context, model),
+        tables = struct_at(language.tables, mixture.tables[model])
+        context = record_after(state.language.context, model)
+        own_word = mixture.word_ids[word * models + model]
+        term = mixture.log_weights[model] + _LN_10 * score_word(tables, context, own_word)
+        score = log_add(score, term)
+        corrected = log_add(
+            corrected, term + language.unknown_corrections[model] * (own_word == _UNKNOWN_WORD)
         )
-        own_score = _LN_10 * score_word(tables, context, mixture.word_ids[word * models + model])
-        score = log_add(score, mixture.log_weights[model] + own_score)
         history = _hash_context(mix(history, context.length), context)
     state.language.history = history
-    return score
+    return score, corrected
 
 
 @routine
-def _add_word(language: Language, state: Record, word: int) -> None:
-    context = state.language.context
+def _add_word(scorer: Scorer, state: Record, word: int) -> None:
+    """`lm` takes the model's own score, and `bias` any correction to it."""
+    language, context = scorer.language, state.language.context
     if len(language.mixture.tables):
-        score = _mixed_score(language, state, word)
+        score, corrected = _mixed_score(language, state, word)
     else:
         if language.callback:
             # A custom model numbers its states. It answers a word with the next one, and NONE with the score.
             context.words[0] = call_back(language.callback, context.words[0], word)
             score = reinterpret(call_back(language.callback, 0, NONE), np.float64)
+            score = score if score > LOWEST_SCORE else LOWEST_SCORE
         else:
             score = _LN_10 * score_word(language.tables, context, word)
+        corrected = score + language.unknown_corrections[0] if word == _UNKNOWN_WORD else score
         state.language.history = _hash_context(np.uint64(0), context)
-    state.lm += score if score > _LOWEST_SCORE else _LOWEST_SCORE
+    state.lm += score
+    state.bias += scorer.alpha * (max(corrected, language.lowest_score) - score)
 
 
 @kernel
-def start(language: Language, state: Record) -> None:
-    if language.callback:
+def start(scorer: Scorer, state: Record) -> None:
+    if scorer.language.callback:
         state.language.context.length = 1
-    elif language.has_model and language.begin_word != NONE:
-        _add_word(language, state, language.begin_word)
-        state.lm = 0.0
+    elif scorer.language.has_model and scorer.language.begin_word != NONE:
+        _add_word(scorer, state, scorer.language.begin_word)
+        state.lm = state.bias = 0.0
 
 
 @kernel
-def finish(language: Language, state: Record) -> None:
-    if language.has_model and language.end_word != NONE:
-        _add_word(language, state, language.end_word)
+def finish(scorer: Scorer, state: Record) -> None:
+    if scorer.language.has_model and scorer.language.end_word != NONE:
+        _add_word(scorer, state, scorer.language.end_word)
 
 
 @kernel
@@ -108,22 +120,21 @@ def _end_word(scorer: Scorer, state: Record, is_listed: bool) -> None:
         if state.language.node != NONE:
             word = language.words[state.language.node].value
             state.language.spelling_cost = language.words[state.language.node].spelling_cost
-        if word == _UNKNOWN_WORD:
-            state.bias += scorer.alpha * language.unknown_relief
         if word == _UNKNOWN_WORD and not is_listed:
             state.language.spelling_cost += _next_spelling_cost(language, state, 0)
             _charge_spelling(scorer, state)
-        _add_word(language, state, word)
+        _add_word(scorer, state, word)
     state.language.node, state.language.spelling_cost, state.language.recent_classes = ROOT, 0, 0
 
 
 @kernel
-def _add_letter(language: Language, state: Record, letter: int) -> None:
+def _add_letter(scorer: Scorer, state: Record, letter: int) -> None:
+    language = scorer.language
     if not language.has_model:
         state.language.node = NONE
         return
     if state.language.separator_due:
-        _add_word(language, state, language.separator_word)
+        _add_word(scorer, state, language.separator_word)
         state.word_count += 1
         state.language.separator_due = False
     byte_class, node = language.byte_classes[letter], state.language.node
@@ -165,7 +176,7 @@ def advance(scorer: Scorer, state: Record, piece: int, ends_listed: bool) -> Non
             # Scored only if a character follows, so that spare delimiters change nothing.
             state.language.separator_due = state.word_count > 0
         else:
-            _add_letter(language, state, letter)
+            _add_letter(scorer, state, letter)
     if language.has_model:
         _prefetch_next(language, state)
 

@@ -27,7 +27,7 @@ def start(scorer: Scorer, state: Record) -> None:
     state.closing_piece = state.piece = NONE
     hotwords.start(scorer.hotwords, state.hotwords)
     hotwords.start(scorer.context, state.context)
-    language.start(scorer.language, state)
+    language.start(scorer, state)
 
 
 @kernel
@@ -137,7 +137,7 @@ def finish(scorer: Scorer, state: Record) -> None:
     """Scores the end of the text, once the state has advanced over the end piece."""
     if state.fusion == -np.inf:
         return
-    language.finish(scorer.language, state)
+    language.finish(scorer, state)
     acceptor.finish(scorer, scorer.grammar, state, state.grammar)
     fusion = -np.inf if _is_forced_to_go_on(scorer, state) else plain_fusion(scorer, state)
     state.fusion = state.safe_fusion = fusion
