@@ -26,6 +26,7 @@ from beamcli.scorers.phrase_automaton import phrase_automaton
 if TYPE_CHECKING:
     from beamcli.scorers.assembly import TextScorer
 
+_SEPARATORS = ("P", "S", "Cc", "Cs")  # Unicode's marks, symbols, control characters and lone surrogates
 _IMPOSSIBLE = -100.0  # a model that gives a word less than this might as well lack it
 
 
@@ -102,9 +103,11 @@ class ContextSource(Source):
 
 def _units(text: str, alphabet: Alphabet) -> list[str]:
     """Words as the vocabulary spells them, or characters in a script without spaces."""
-    # Marks, symbols and markup set words apart. Apostrophes and hyphens are left to the vocabulary's rule.
-    separators = [each for each in set(text) - set("'’-") if unicodedata.category(each)[0] in "PS"]
-    spelled = alphabet.spell(text.translate(dict.fromkeys([0, *map(ord, separators)], " ")))
+    # Apostrophes and hyphens are left to the vocabulary's rule.
+    separators = [
+        each for each in set(text) - set("'’-") if unicodedata.category(each).startswith(_SEPARATORS)
+    ]
+    spelled = alphabet.spell(text.translate(dict.fromkeys(map(ord, separators), " ")))
     # An apostrophe at the edge of a word is nearly always a quotation mark.
     text = " ".join(["", *without_marks(spelled, keep="'").split(), ""]).replace(" '", " ").replace("' ", " ")
     return [word[0] for word in find_words(text)] if is_unspaced(text) else text.split()
