@@ -153,11 +153,11 @@ def test_a_blank_that_was_only_assumed_gives_way(tmp_path, first, meet):
     assert decoder.decode(FIRST).text == SENTENCE
 
 
-def test_a_stream_stops_where_its_assumed_blank_proves_wrong(tmp_path):
+@pytest.mark.parametrize("cuts", [[1], range(1, len(FIRST))], ids=["two chunks", "frame by frame"])
+def test_a_stream_stops_where_its_assumed_blank_proves_wrong(tmp_path, cuts):
     stream = Decoder(vocab=saved(tmp_path, "alphabet.txt", LETTERS)).stream()
-    stream.feed(FIRST[:1])
-    with pytest.raises(BeamError, match=r"columns differ|blank"):
-        stream.feed(FIRST[1:])
+    with pytest.raises(BeamError, match="blank=0"):
+        list(map(stream.feed, np.split(FIRST, cuts)))
 
 
 def test_other_matrices_never_change_a_text():

@@ -58,6 +58,7 @@ class MatrixReader:
         self._axes = Axes(settings.layout, self._matcher)
         self._refits = tokens is None
         self._fit: _Fit | None = None
+        self._first_chunks: list[np.ndarray] = []
         self._probes = (
             -1,
             0,
@@ -114,7 +115,10 @@ class MatrixReader:
         chunk = chunk.T if self._axes.given_token_axis == 0 else chunk
         fit = self._fit
         if fit is None or (fit.frames_wanted > 0 if chunk.shape[1] == fit.columns else self._refits):
-            fit = self._fit_to([chunk], 1)
+            # Chunks of a frame or two show nothing alone, so they are weighed together.
+            earlier = [each for each in self._first_chunks if each.shape[1] == chunk.shape[1]]
+            fit = self._fit_to([np.concatenate([*earlier, chunk])], 1, counted=sum(map(len, earlier)))
+            self._first_chunks = [*earlier, chunk.copy()] if fit.frames_wanted > 0 else []
         if chunk.shape[1] != fit.columns:
             raise self._other_width(chunk, fit)
         return self._convert(chunk, fit, is_chunk=True)
@@ -246,7 +250,7 @@ class MatrixReader:
                 matrices.extend(self._axes.utterances_first(array, ask=False)[0][:_SAMPLED_UTTERANCES])
         return matrices
 
-    def _fit_to(self, matrices: list[np.ndarray], axis: int) -> _Fit:
+    def _fit_to(self, matrices: list[np.ndarray], axis: int, counted: int = 0) -> _Fit:
         widths = Counter(matrix.shape[axis] for matrix in matrices)
         columns = next((width for width, _ in widths.most_common() if self._matcher.fits(width)), None)
         if columns is None:
@@ -274,7 +278,7 @@ class MatrixReader:
         elif evidence.likely == blank:
             for doubt in symptoms.doubts(frames, found_scale, scale, vocabulary):
                 self._warn(doubt)
-        wanted = (self._fit.frames_wanted if self._fit else _TELLING_FRAMES) - len(frames)
+        wanted = (self._fit.frames_wanted if self._fit else _TELLING_FRAMES) - max(1, len(frames) - counted)
         wanted = 0 if blank in (evidence.likely, evidence.filler) else wanted
         self._fit = fit = _Fit(columns, axis, scale, blank, reading.reason, wanted)
         direct = (
