@@ -43,8 +43,14 @@ def find_words(text: str) -> list[re.Match[str]]:
     return list(re.finditer(f"\0?[{_UNSPACED_RANGES}]|[^ {_UNSPACED_RANGES}]+", text))
 
 
+@cache
 def is_punctuation(character: str) -> bool:
     return unicodedata.category(character).startswith("P")
+
+
+def is_part(character: str) -> bool:
+    """Whether it only continues a letter, as a combining accent or a Korean vowel or final jamo does."""
+    return unicodedata.combining(character) > 0 or "\u1160" <= character <= "\u11ff"
 
 
 def marks_in(text: str) -> set[str]:
@@ -54,17 +60,6 @@ def marks_in(text: str) -> set[str]:
 def without_marks(text: str, keep: Container[str] = ()) -> str:
     dropped = dict.fromkeys(ord(mark) for mark in marks_in(text) if mark not in keep)
     return text.translate(dropped) if dropped else text
-
-
-def with_writable_marks(text: str, alphabet: Container[str]) -> str:
-    """Replaces the punctuation that a model cannot write by what it writes there."""
-
-    def stand_in(mark: str) -> str:
-        if mark == "’" and "'" in alphabet:
-            return "'"
-        return " " if unicodedata.category(mark) in ("Pd", "Pc") or mark == "/" else ""
-
-    return text.translate({ord(mark): stand_in(mark) for mark in marks_in(text) if mark not in alphabet})
 
 
 def is_turkic(text: str) -> bool:
@@ -108,10 +103,10 @@ class Alphabet:
     be handled in one call.
     """
 
-    def __init__(self, pieces: str, turkic: bool | None = None) -> None:
+    def __init__(self, pieces: str, turkic: bool | None = None, case: Case | None = None) -> None:
         self.characters = frozenset(compose(pieces))
         self.turkic = is_turkic(pieces) if turkic is None else turkic
-        self.case = case_of(self.characters)
+        self.case = case or case_of(self.characters)
         self.has_bytes = any("\udc80" <= character <= "\udcff" for character in self.characters)
         # Letters spelled in parts only match decomposed text, and those spelled in bytes only composed text.
         self.encoded = compose if self.has_bytes else decompose
@@ -141,7 +136,8 @@ class Alphabet:
 
     def missing_from(self, spelled: str) -> set[str]:
         """The characters of `spell`'s result that the model cannot write in any case."""
-        return {letter for letter in set(compose(spelled)) - _GAPS if letter not in self._folded}
+        unlisted = set(compose(spelled)) - _GAPS - self._folded.characters
+        return {letter for letter in unlisted if letter not in self._folded}
 
     def loses_letters(self, text: str) -> bool:
         """Whether `spell` has to change a letter, as it makes José jose for a model without é."""

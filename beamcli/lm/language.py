@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from beamcli.core.characters import is_unspaced, without_marks
+from beamcli.core.characters import without_marks
 from beamcli.core.defaults import ALPHA
 from beamcli.core.errors import UsageError
 from beamcli.core.layouts.language import LOWEST_SCORE, Language
@@ -91,6 +91,7 @@ class LanguageModel:
         stated, unknown = self._unknown_unigrams(text.unit)
         language = Language(
             spelling=to_spelling(spelled),
+            may_cut=text.may_cut(pieces),
             has_model=True,
             tells_tokenisations_apart=text.unit == "token",
             begin_word=self.ngram.begin_id if self.ngram and self._scores_boundaries else NONE,
@@ -109,10 +110,6 @@ class LanguageModel:
             language.mixture = self.ngram.tables
         elif self.ngram:
             language.tables = self.ngram.tables
-        if text.unit == "word" and not vocabulary.has_word_marks:
-            language.may_cut = np.ones(pieces.count(END), np.uint8)
-        elif text.unit == "word" and is_unspaced(pieces) and is_unspaced("".join(self.index.facts.sample)):
-            language.may_cut = np.array([is_unspaced(piece) for piece in pieces.split(END)], np.uint8)
         return language
 
 

@@ -31,19 +31,3 @@ def to_spelling(entries: str) -> Spelling:
     ends = np.flatnonzero(data == 0)
     offsets = np.concatenate([[0], ends - np.arange(len(ends))]).astype(np.int32)
     return Spelling(offsets=offsets, data=data[data != 0])
-
-
-class Alphabet:
-    """The characters that some pieces can write, whole or byte by byte."""
-
-    def __init__(self, pieces: str) -> None:
-        self._characters = set(pieces)
-
-    def __contains__(self, character: object) -> bool:
-        if character in self._characters:
-            return True
-        encoded = str(character).encode(errors="surrogateescape")
-        return all(chr(0xDC00 + byte) in self._characters for byte in encoded)
-
-    def missing_from(self, text: str) -> set[str]:
-        return {character for character in set(text) - {" ", END} if character not in self}

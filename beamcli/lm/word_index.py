@@ -2,18 +2,17 @@
 
 import json
 import math
-import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from beamcli.core.characters import SENTENCE_MARKS, marks_in
+from beamcli.core.characters import SENTENCE_MARKS, Case, case_of, compose, decompose, marks_in
 from beamcli.core.layouts.language import CLASS_BITS, NATS_PER_SPELLING_COST, RECENT_MASK
 from beamcli.core.layouts.pieces import ROOT, TRIE_NODE, Spelling
 from beamcli.core.version import __version__
 from beamcli.lm.ngram import NgramModel
-from beamcli.lm.pieces import joined, to_spelling
+from beamcli.lm.pieces import END, joined, to_spelling
 from beamcli.runtime.cache import Arrays, cached_arrays
 
 if TYPE_CHECKING:
@@ -25,12 +24,13 @@ _SAMPLE_SIZE = 500
 # The share of running words that must hold a mark for the model to count as knowing it. A few
 # abbreviations do not teach it where sentences end.
 _MARK_SHARE, _SENTENCE_MARK_SHARE = 1e-4, 1e-2
-INDEX_VERSION = 4
+INDEX_VERSION = 5
 
 
 class WordFacts(NamedTuple):
     sample: list[str]  # spread evenly over the list
-    case: str  # upper, lower or mixed
+    letters: str  # each character of the words once
+    case: Case
     are_characters: bool
     separator: str  # the entry that a character model would use for the space, if there is one
     separator_id: int
@@ -72,11 +72,8 @@ def index_words(words: Sequence[str], unigrams: np.ndarray) -> WordIndex:
     ids = np.array([id_ for id_ in order if id_ and 0 < len(words[id_]) <= MAX_ENTRY_BYTES // 12], np.int64)
     listed = [words[id_] for id_ in ids]
     facts = _find_facts(listed, ids, unigrams)
-    entries = unicodedata.normalize("NFD", joined(listed))
+    entries, ids = _spellings(listed, ids, facts.are_characters)
     byte_classes, spelling_costs = _spelling_model(to_spelling(entries))
-    if facts.are_characters:
-        # They may be codes for tokens, which must be found as they are.
-        entries, ids = entries + joined(listed), np.tile(ids, 2)
     trie = TrieBuilder(to_spelling(entries))
     nodes = trie.nodes()
     nodes["value"][trie.ends] = ids
@@ -90,12 +87,25 @@ def index_words(words: Sequence[str], unigrams: np.ndarray) -> WordIndex:
     return WordIndex(trie.packed(nodes)[0], unigrams.astype(np.float32), byte_classes, spelling_costs, facts)
 
 
+def _spellings(words: list[str], ids: np.ndarray, are_characters: bool) -> tuple[str, np.ndarray]:
+    """The words decomposed, then in any other form that a vocabulary may spell, and their ids."""
+    listed = joined(words)
+    if listed.isascii():
+        return listed, ids
+    entries = decompose(listed)
+    # Byte tokens write composed letters. Codes for tokens must be found as they are, and a token Σ cannot
+    # know whether it ends its word.
+    forms = compose(listed), listed if are_characters else entries.replace("ς", "σ")
+    decomposed = entries.split(END)
+    others = [
+        (word, at) for form in forms for at, word in enumerate(form.split(END)) if word != decomposed[at]
+    ]
+    return entries + joined(word for word, _ in others), np.append(ids, ids[[at for _, at in others]])
+
+
 def _find_facts(words: list[str], ids: np.ndarray, unigrams: np.ndarray) -> WordFacts:
     plain = [word for word in words if not (len(word) > 2 and word[0] + word[-1] in ("<>", "[]"))]
-    has_lower = sum(word != word.upper() for word in plain)
-    has_upper = sum(word != word.lower() for word in plain)
-    case = "upper" if has_lower < has_upper / 100 else "lower" if has_upper < has_lower / 100 else "mixed"
-    are_characters = all(len(word) == 1 or len(unicodedata.normalize("NFC", word)) == 1 for word in plain)
+    are_characters = all(len(word) == 1 or len(compose(word)) == 1 for word in plain)
     short = {word.lower(): id_ for word, id_ in zip(words, ids.tolist(), strict=True) if not word.isalnum()}
     separator = next((name for name in _SEPARATORS if name in short), "")
     masses = np.exp(unigrams.astype(np.float64))
@@ -110,7 +120,8 @@ def _find_facts(words: list[str], ids: np.ndarray, unigrams: np.ndarray) -> Word
     ]
     return WordFacts(
         sample=sorted(plain)[:: 1 + len(plain) // _SAMPLE_SIZE],
-        case=case,
+        letters="".join(sorted(set(compose(joined(plain))) - {END})),
+        case=case_of(plain),
         are_characters=are_characters,
         separator=separator,
         separator_id=short.get(separator, -1),
