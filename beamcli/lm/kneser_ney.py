@@ -41,13 +41,16 @@ class _Ngrams(NamedTuple):
     counts: np.ndarray
 
 
-def estimate(units: Iterable[Iterable[str]], order: int, prune: Sequence[int] = (0,)) -> Estimate:
+def estimate(
+    units: Iterable[Iterable[str]], order: int, prune: Sequence[int] = (0,), known: Sequence[str] = ()
+) -> Estimate:
     """`units` come in runs, with `<s>` and `</s>` around each sentence.
 
     An n-gram is left out if it was seen at most `prune[n - 1]` times. The last threshold serves for all
-    higher orders, and none may be below the one before it.
+    higher orders, and none may be below the one before it. The `known` units are entries even if unseen.
     """
     words, text = _number_units(units)
+    words += [word for word in known if word not in words]
     levels = _count(text, len(words), order)
     sentences = int(levels[0].counts[END])
     # Unigrams interpolate with a uniform distribution, as if it were order 0 with a single entry.
@@ -59,7 +62,7 @@ def estimate(units: Iterable[Iterable[str]], order: int, prune: Sequence[int] = 
         counts = _adjusted_counts(level, levels)
         kept = level.counts > prune[min(depth, len(prune) - 1)]
         if depth == 0:
-            counts[BEGIN], kept[: END + 1] = 0, True
+            counts[BEGIN], kept[[UNK, BEGIN, END, *map(words.index, known)]] = 0, True
             lower = np.array([1 / (kept.sum() - 1)])
         discounts = _discounts(counts)
         if discounts is None and len(counts):

@@ -8,6 +8,7 @@ import unicodedata
 import numpy as np
 import pytest
 
+from beamcli import UsageError, score_lm, train_lm
 from beamcli.lm.ngram import load_ngram
 from tests.cli.running import beamcli, start
 from tests.lm.naive_ngram import MODELS, kenlm_scores, model_scores, naive_scores, read_entries
@@ -181,3 +182,57 @@ def test_text_without_spaces_is_split_into_the_models_words(tmp_path):
     train("-o", tmp_path / "model.arpa", text="现在 是 北京时间\n北京 几点 了\n")
     report = score(tmp_path / "model.arpa", "现在是北京时间\n现在 是 北京时间\n")
     assert report["scores"][0]["log10"] == report["scores"][1]["log10"]
+
+
+PROSE = "He has a brain.\n“He was the friend (of the family)—and kind,” isn’t he? Well-known.\n"
+
+
+def test_punctuation_is_set_apart_as_the_decoder_sets_it(tmp_path, vocab):
+    apart = "He has a brain . “ was the friend ( of family ) — and kind , ” isn't he ? Well-known"
+    assert " ".join(words_of(tmp_path, text=PROSE)) == apart
+    assert score(tmp_path / "model.arpa", PROSE)["unknown"] == 0
+    assert "brain." in words_of(tmp_path, "--as-is", text=PROSE)
+    letters = vocab(["<pad>", "|", *"abcdefghijklmnopqrstuvwxyz'.,"])
+    written = "he has a brain . was the friend of family and kind , isn't well known"
+    assert " ".join(words_of(tmp_path, "--vocab", letters, text=PROSE)) == written
+
+
+def test_a_paragraph_is_cut_where_the_vocabulary_cannot_end_a_sentence(vocab):
+    letters = vocab(["<pad>", "|", *"abcdefghijklmnopqrstuvwxyz"])
+    assert train("--vocab", letters, text="A b. “C!” D?\n") == train(text="a b\nc\nd\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("现在几点了？\n请换TV台。\n", "现 在 几 点 了 ？ 请 换 T V 台 。"),
+        ("现在 几点 了\n", "现在 几点 了"),
+        ("วันนี้ดีมาก มากมาก\n", "ว ั น ี ้ ด ม า ก |"),
+        ("we flew to 北京\n", "we flew to 北京"),
+    ],
+)
+def test_unsegmented_text_gives_a_character_model(text, words, tmp_path):
+    assert " ".join(words_of(tmp_path, text=text)) == words
+
+
+def test_a_mixture_is_scored_word_by_word(tmp_path):
+    paths, words = [MODELS / "model.arpa", tmp_path / "own.arpa"], ["THE", "KETTLE", "IS", "WARM"]
+    train("-o", paths[1], text="the kettle is warm\nthe tea is not\n")
+    first = naive_scores(read_entries(paths[0]), 4, [words])
+    second = naive_scores(read_entries(paths[1]), 4, [[word.lower() for word in words]])
+    expected = np.log10(0.7 * 10**first + 0.3 * 10**second)
+    report = score(paths[0], " ".join(words), "--lm", paths[1], "--lm-weights", "0.7,0.3")
+    assert report["perplexity"] == pytest.approx(10 ** -expected.mean(), rel=1e-5)
+    assert score_lm([" ".join(words)], paths, lm_weights=[7, 3]).perplexity == report["perplexity"]
+
+
+def test_python_trains_on_sentences_files_or_both(tmp_path):
+    text, model = tmp_path / "text", tmp_path / "model.arpa"
+    text.write_text(TEXT, encoding="utf-8")
+    for corpus, copies in (iter(TEXT.splitlines()), 1), (str(text), 1), ([text, TEXT, text], 3):
+        assert train_lm(corpus, model)[:3] == ("word", 3 * copies, 11 * copies)
+        assert model.read_text(encoding="utf-8") == train(text=TEXT * copies)
+    with pytest.raises(UsageError, match="`order` is 0"):
+        train_lm(text, model, order=0)
+    with pytest.raises(UsageError, match="would overwrite"):
+        train_lm(text, text)
