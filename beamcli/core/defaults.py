@@ -12,7 +12,7 @@ SMALLEST_HOTWORD_BONUS, LARGEST_HOTWORD_BONUS = 1.0, 10.0
 CONTEXT_SHARE = 0.3  # of each word's probability, which comes from the context's own counts
 CONTEXT_PADDING = 50  # words added to its length, so that a very short context is not trusted too far
 CONTEXT_WEIGHT = 0.75  # stands in for alpha where there is no language model
-SMALLEST_CONTEXT_BONUS, LARGEST_CONTEXT_BONUS = 0.35, 7.0
+SMALLEST_CONTEXT_BONUS, LARGEST_CONTEXT_BONUS = 0.7, 7.0
 # Where no model knows a word's log-probability: lengths in bytes, and what is usual for them
 UNIGRAM_BY_LENGTH = ((1, 3, 6, 10), (-4.0, -6.5, -9.5, -12.0))
 RARE_PAIR = 1e-4  # the probability of two given characters in a script without spaces, at least

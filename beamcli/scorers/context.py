@@ -59,7 +59,7 @@ class ContextSource(Source):
         return cls(text) if any(map(str.isalnum, text)) else None
 
     def widening(self, settings: Settings) -> Widening:
-        return Widening(bonus=defaults.LARGEST_CONTEXT_BONUS)
+        return Widening(extra_beam=defaults.TRAILING_NATS, bonus=defaults.LARGEST_CONTEXT_BONUS)
 
     def attach(self, scorers: "TextScorer") -> Sequence[str]:
         fitted_to = scorers.written, scorers.scorer.language, scorers.alpha

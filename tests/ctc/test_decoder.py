@@ -89,7 +89,7 @@ def test_a_file_is_read_when_it_is_given(tmp_path, name, before, after):
 
 def test_a_model_that_is_given_again_is_read_again(tmp_path):
     path = ToyModel(["call", "ada"]).write(tmp_path / "lm.arpa")
-    decoder = Decoder(vocab=ALPHABET, lm=path)
+    decoder = Decoder(vocab=ALPHABET, lm=path, alpha=2)
     assert decoder.decode(DOUBTFUL).text == "call ada"
     ToyModel(["call", "ava", "bob"]).write(path)
     assert decoder.replace(lm=path).decode(DOUBTFUL).text == "call ava"

@@ -156,7 +156,7 @@ def test_a_suppressed_phrase_that_is_never_begun_changes_nothing():
     plain = Decoder(vocab=[*LETTERS, "z"], blank=0, layout="TV")
     for seed in range(10):
         matrix = random_matrix(seed, 40, len(LETTERS) + 1, sharpness=4)
-        matrix[:, -1], matrix[:, 0] = -np.inf, np.maximum(matrix[:, 0], -20)
+        matrix[:, -1] = matrix[:, :-1].max(axis=1) - 6
         (found,) = plain.decode(matrix, hotwords={"za": -20}).nbest
         assert found._replace(hotwords=None) == plain.decode(matrix).nbest[0]
 
