@@ -69,6 +69,32 @@ def test_python_tunes_from_the_decoders_weights_and_holds_some(sample):
         tune(decoder, matrices, refs, hold=["lm_weight"])
 
 
+def test_the_shares_of_a_mixture_go_to_the_model_that_fits(sample, tuning_set, tmp_path):
+    (tmp_path / "other.txt").write_text("SHIPS SAIL FAR\nFAR SHIPS SINK\n")
+    beamcli("lm", "train", "other.txt", "--order", 2, "-o", "other.arpa")
+    models = [
+        "--lm",
+        "other.arpa",
+        "--lm",
+        sample / "lm.arpa",
+        "--lm",
+        "other.arpa",
+        "--alpha",
+        0.8,
+        "--beta",
+        1,
+    ]
+    tuning = run("tune", *tuning_set, *models, "--report", "page.html")["tuning"]
+    shares = tuning["weights"]["lm_weights"]
+    assert tuning["start"]["lm_weights"] == pytest.approx([1 / 3] * 3)
+    assert sum(shares) == pytest.approx(1) and shares[1] > 0.5
+    assert (
+        run("eval", *tuning_set, "--config", "settings.toml")["wer"] == tuning["rate"] < tuning["start_rate"]
+    )
+    held = run("tune", *tuning_set, *models, "--lm-weights", "1,2,1", "-o", "held.toml")["tuning"]
+    assert held["weights"]["lm_weights"] == [0.25, 0.5, 0.25]
+
+
 def test_a_manifests_hotwords_tune_their_bonus(sample, tuning_set, tmp_path):
     lines = [{"id": key, "hotwords": text.split()} for key, text in read_transcripts(tuning_set[2]).items()]
     (tmp_path / "hints.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
