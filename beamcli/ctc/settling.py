@@ -45,7 +45,7 @@ class Settler:
             size = max(0, held.rfind(b" "))
         else:
             size = self._safe_size(held)
-        settled = unicodedata.normalize("NFC", held[:size].decode(errors="replace"))
+        settled = unicodedata.normalize("NFC", held[:size].decode(errors="replace")) if size else ""
         words = self._timer.add(matrix, output, settled) if self._timer else ()
         if size:
             self.spelled.append(settled)

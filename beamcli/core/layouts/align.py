@@ -39,7 +39,8 @@ ROW = record(
     normaliser=np.float64,
     silence=np.float64,
     allowance=np.float64,
-    token=np.int64,
+    likeliest=np.int32,  # the frame's best token, or NONE in a tie
+    token=np.int32,  # on the best path
 )
 # A token's frames, its lead over the best rival in the lattice, and its mean probability
 SPAN = record(token=np.int32, start=np.int32, end=np.int32, margin=np.float32, confidence=np.float64)

@@ -183,13 +183,14 @@ def read_frames(job: Alignment) -> int:
         if math.isnan(row.normaliser):
             job.detail = frame
             return BAD_ROW
-        row.silence = log_p(job, frame, job.blank)
+        summary = job.shortlist.summaries[0]
+        row.likeliest, row.silence = summary.sole_token, log_p(job, frame, job.blank)
         for index in range(1, 1 if job.tokens_length else len(job.silent)):
             row.silence = combine(job.summing, row.silence, log_p(job, frame, job.silent[index]))
         if job.frames.rows > job.exact_frames:
             row.allowance = allowance(job, frame)
         else:  # no single path does better than the frame's likeliest token
-            row.allowance = 0.0 if job.summing else row.normaliser - job.shortlist.summaries[0].best
+            row.allowance = 0.0 if job.summing else row.normaliser - summary.best
     return DONE
 
 
@@ -289,6 +290,20 @@ def trace_back(job: Alignment, stride: int) -> bool:
 
 
 @kernel
+def is_greedy(job: Alignment, start: int, length: int) -> bool:
+    """Writes the best of all paths into the rows. If it has these tokens, no search is needed."""
+    count, previous = 0, job.blank
+    for frame in range(job.frames.rows):
+        token = job.rows[frame + 1].token = job.rows[frame + 1].likeliest
+        if token != previous and token != job.blank:
+            if count == length or token != job.tokens[start + count]:
+                return False
+            count += 1
+        previous = token
+    return count == length
+
+
+@kernel
 def collect_spans(job: Alignment) -> None:
     start, probability = 0, 0.0
     for frame in range(job.frames.rows):
@@ -304,8 +319,8 @@ def collect_spans(job: Alignment) -> None:
         start, probability = frame + 1, 0.0
 
 
-@kernel
-def align_one(job: Alignment) -> int:
+@routine
+def align_graph(job: Alignment) -> int:
     frames = job.frames.rows
     # Where all rows might not fit, some are kept and the rest are scored again on the way back.
     fits = (frames + 1 + PASSING_ROWS) * job.nodes[job.last_node + 1].first <= len(job.history)
@@ -330,11 +345,14 @@ def align_one(job: Alignment) -> int:
 def align(job: Alignment) -> int:
     """Aligns each list of tokens or, if there is none, the text that `graph.tokenise` has read."""
     status, start, job.span_count = read_frames(job), 0, 0
-    while status == DONE:
-        if job.tokens_length:
-            chain(job, start + 1, job.tokens[start])
-            start += job.tokens[start] + 1
-        status = align_one(job)
-        if start == job.tokens_length:
-            break
+    if status == DONE and not job.tokens_length:
+        return align_graph(job)
+    while status == DONE and start < job.tokens_length:
+        length = job.tokens[start]
+        if not job.summing and is_greedy(job, start + 1, length):
+            collect_spans(job)
+        else:
+            chain(job, start + 1, length)
+            status = align_graph(job)
+        start += 1 + length
     return status
