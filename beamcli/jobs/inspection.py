@@ -16,7 +16,7 @@ from beamcli.formats.output.nbest import hypothesis_record
 from beamcli.jobs.job import Job, decoder_for
 from beamcli.jobs.output import Observer
 from beamcli.jobs.utterances import Utterance
-from beamcli.lm.ngram import load_ngram
+from beamcli.lm.mixture import load_models
 
 _PREVIEWS = 3
 _FAILURES_LISTED = 20
@@ -77,7 +77,8 @@ def inspect(
 def _describe(decoder: Decoder, found: Inspection) -> None:
     settings = decoder.resolved
     if not found.input and settings.vocab is None and settings.lm is not None:
-        found.scoring = _describe_models(settings.lm, settings.unigrams)
+        model = load_models(settings.lm, settings.lm_weights, settings.unigrams)
+        found.scoring = {"language model": f"{model.name} ({model.summary})", "LM coverage": "needs --vocab"}
         return
     found.input |= decoder.reader.describe()
     shown = {name: getattr(settings, name) for name in _SHOWN_SETTINGS}
@@ -87,16 +88,6 @@ def _describe(decoder: Decoder, found: Inspection) -> None:
         found.search |= decoder.plan.describe()
     except BeamError as error:
         found.errors.append(str(error))
-
-
-def _describe_models(lm: Any, unigrams: Any) -> dict[str, str]:
-    """The little that can be said without a vocabulary."""
-    models = {path: load_ngram(path, unigrams) for path in (lm if isinstance(lm, tuple) else [lm])}
-    facts = {"language model": "; ".join(f"{path} ({model.storage})" for path, model in models.items())}
-    for order in range(max(len(model.counts) for model in models.values())):
-        counts = (sum(model.counts[order : order + 1]) for model in models.values())
-        facts[f"{order + 1}-grams"] = "; ".join(f"{count:,}" for count in counts)
-    return facts | {"LM coverage": "needs --vocab"}
 
 
 def _chosen(job: Job, id: str | None) -> list[Utterance]:

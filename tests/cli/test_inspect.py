@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from beamcli import inspect
 from tests.cli.running import beamcli
 from tests.jobs.spoken import LABELS, spoken, write_folder
 
@@ -27,6 +28,14 @@ def test_what_looks_wrong_is_listed_once(tmp_path):
     status, out, err = beamcli("inspect", tmp_path, "--hotword", "R2D2")
     assert (status, err) == (1, "")
     assert "HELLO" in out and out.count("a.npy") == 1 and out.count("R2D2") == 1
+
+
+def test_a_contradicted_blank_is_reported_once_and_python_gets_the_same(sample):
+    status, out, err = beamcli("inspect", sample / "eval.npz", "--blank", 5)
+    assert (status, err, out.count("behaves as the blank")) == (0, "", 1)
+    found = inspect(sample / "eval.npz", blank=5)
+    assert found.warnings == ["column 0 behaves as the blank, but `blank` names column 5"]
+    assert found.preview[0]["greedy"] in out and found.errors == []
 
 
 def test_with_no_input_it_describes_the_options_or_the_current_folder(sample, tmp_path, monkeypatch):

@@ -55,7 +55,7 @@ def test_scores_of_the_wrong_kind_are_refused(matrix, message):
 @pytest.mark.parametrize("shape", [(20, 6), (300, 29), (2, 1000)])
 def test_random_numbers_are_no_symptom(shape):
     values = np.random.default_rng(0).random(shape)
-    for matrix in (values, softmax(values)):
+    for matrix in (values, softmax(values), np.where(np.arange(shape[1]) == 3, -np.inf, values * 9 - 9)):
         assert Decoder(blank=0, layout="TV", decoder="greedy").decode(matrix).text
 
 

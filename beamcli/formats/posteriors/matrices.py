@@ -59,13 +59,9 @@ class MatrixReader:
         self._refits = tokens is None
         self._fit: _Fit | None = None
         self._first_chunks: list[np.ndarray] = []
-        self._probes = (
-            -1,
-            0,
-            0,
-            0,
-        )  # the width that may need no conversion, its blank, and two other columns
-        self._told: list[str] = []
+        # The width of arrays that may need no conversion, their blank, and two other columns.
+        self._probes = (-1, 0, 0, 0)
+        self._told: set[str] = set()
 
     @property
     def fitted(self) -> bool:
@@ -170,9 +166,6 @@ class MatrixReader:
             facts["blank"] = f"column {vocabulary.blank}{label}, {reason}"
         return facts
 
-    def warnings(self, arrays: Iterable[Any]) -> list[str]:
-        return list(self._told)
-
     def _is_ready(self, array: Any) -> bool:
         """Whether a few cells show that the array needs nothing done, and no closer look.
 
@@ -216,7 +209,7 @@ class MatrixReader:
         frames = scales.sound_scores(scales.lively_stretch(matrix, _SAMPLED_FRAMES))[0]
         evidence = weigh_columns([frames])
         if not evidence.certain:
-            symptoms.check_not_negated(frames)
+            symptoms.check_not_negated(frames, fit.blank)
         if evidence.likely in (None, fit.blank):
             return
         if fit.blank_reason != SHOWN:
@@ -290,7 +283,7 @@ class MatrixReader:
 
     def _warn(self, message: str) -> None:
         if message not in self._told:
-            self._told.append(message)
+            self._told.add(message)
             warnings.warn(worded(message), stacklevel=2)
 
     def _adopt(self, reading: Reading, columns: int) -> Vocabulary:

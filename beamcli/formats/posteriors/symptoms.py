@@ -38,8 +38,9 @@ def blank_wins_often(scores: np.ndarray, blank: int) -> bool:
     return 4 * winners.count(blank) >= len(winners)
 
 
-def check_not_negated(frames: np.ndarray) -> None:
-    if weigh_columns([-np.maximum(frames, -1e4)]).certain:
+def check_not_negated(frames: np.ndarray, blank: int) -> None:
+    evidence = weigh_columns([-np.maximum(frames, -1e4)])
+    if evidence.certain and evidence.likely == blank and frames.min() > -1e4:
         raise InputError("the lowest scores behave as the highest should; if these are costs, negate them")
 
 
