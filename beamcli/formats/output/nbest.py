@@ -104,8 +104,8 @@ def _listed(record: dict[str, Any]) -> Result:
 
 def _segment(record: dict[str, Any]) -> Segment:
     start, end, listed = record["start"], record["end"], _listed(record)
-    if not -math.inf < start <= end < math.inf:
-        raise ValueError(f"a segment runs from {start} to {end}")
+    if not ({type(start), type(end)} <= {int, float} and -math.inf < start <= end < math.inf):
+        raise ValueError(f"a segment's times are {start!r} and {end!r}")
     return Segment(start, end, listed.text, listed.nbest)
 
 
