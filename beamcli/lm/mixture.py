@@ -14,7 +14,7 @@ from beamcli.core.layouts.language import MAX_MODELS, MixtureTables
 from beamcli.core.layouts.ngram import IMPOSSIBLE
 from beamcli.lm.ngram import NgramModel, Unigrams, load_ngram
 from beamcli.lm.pieces import END, joined
-from beamcli.lm.word_index import INDEX_VERSION, index_of_model
+from beamcli.lm.word_index import index_of_model
 from beamcli.runtime.cache import Arrays, cached_arrays
 
 _LN_10 = math.log(10)
@@ -33,7 +33,7 @@ class Mixture:
         )
         self.summary = "; ".join(model.summary for model in models)
         self.place, self.stamp = [model.place for model in models], [model.stamp for model in models]
-        self._joint = cached_arrays("mixture", self.place, (self.stamp, INDEX_VERSION), self._join_words)
+        self._joint = cached_arrays("mixture", self.place, self.stamp, self._join_words)
         self._word_ids = self._joint["word_ids"].reshape(-1, len(models))
         self.tables = MixtureTables(
             tables=np.array([model.tables.address for model in models], np.int64),

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.layouts.ngram import CONTEXT, IMPOSSIBLE, LEVEL, NgramTables, ScoreJob
-from beamcli.core.version import __version__
 from beamcli.formats.text import read_text
 from beamcli.lm.kenlm_binary import MAGIC, KenlmBinary
 from beamcli.runtime.cache import Arrays, cached_arrays, digest, file_stamp
@@ -102,7 +101,7 @@ def _load_arpa(path: Path) -> NgramModel:
         return arrays | {"totals": np.array([len(words), *marks])}
 
     stamp = file_stamp(path)
-    arrays = cached_arrays("arpa", path.resolve(), (stamp, __version__, LEVEL), build)
+    arrays = cached_arrays("arpa", path.resolve(), stamp, build)
     word_count, begin_id, end_id = arrays["totals"].tolist()
     tables = NgramTables(
         data=arrays["data"], levels=arrays["levels"].view(LEVEL), word_count=word_count, unigram_stride=8

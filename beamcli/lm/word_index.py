@@ -10,7 +10,6 @@ import numpy as np
 from beamcli.core.characters import SENTENCE_MARKS, Case, case_of, compose, decompose, marks_in
 from beamcli.core.layouts.language import CLASS_BITS, NATS_PER_SPELLING_COST, RECENT_MASK
 from beamcli.core.layouts.pieces import ROOT, TRIE_NODE, Spelling
-from beamcli.core.version import __version__
 from beamcli.lm.ngram import NgramModel
 from beamcli.lm.pieces import END, joined, to_spelling
 from beamcli.runtime.cache import Arrays, cached_arrays
@@ -24,7 +23,6 @@ _SAMPLE_SIZE = 500
 # The share of running words that must hold a mark for the model to count as knowing it. A few
 # abbreviations do not teach it where sentences end.
 _MARK_SHARE, _SENTENCE_MARK_SHARE = 1e-4, 1e-2
-INDEX_VERSION = 5
 
 
 class WordFacts(NamedTuple):
@@ -57,8 +55,7 @@ def index_of_model(model: "NgramModel | Mixture") -> WordIndex:
         facts = np.frombuffer(json.dumps(index.facts).encode(), np.uint8)
         return index._asdict() | {"nodes": index.nodes.view(np.uint8), "facts": facts}
 
-    version = model.stamp, __version__, INDEX_VERSION
-    stored = cached_arrays("words", model.place, version, build)
+    stored = cached_arrays("words", model.place, model.stamp, build)
     facts = WordFacts(*json.loads(stored["facts"].tobytes()))
     return WordIndex(**stored | {"nodes": stored["nodes"].view(TRIE_NODE), "facts": facts})
 

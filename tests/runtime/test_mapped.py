@@ -31,8 +31,9 @@ def cut(path):
 
 
 @pytest.mark.parametrize("damage", [overwrite, pytest.param(cut, marks=posix)])
-def test_a_model_that_changes_in_use_is_an_error_in_every_call(model, damage):
-    decoder = Decoder(vocab=LABELS, lm=model, scale="logits")
+@pytest.mark.parametrize("others", [[], [MODELS / "trie.bin"]], ids=["alone", "mixed"])
+def test_a_model_that_changes_in_use_is_an_error_in_every_call(model, damage, others):
+    decoder = Decoder(vocab=LABELS, lm=[*others, model], scale="logits")
     decoder.decode(MATRIX)
     damage(model)
     calls = (
