@@ -3,8 +3,10 @@ import shutil
 import tomllib
 
 import jiwer
+import numpy as np
 import pytest
 
+from beamcli.evaluation.rescore_files import rescore_files
 from tests.cli.running import beamcli
 
 
@@ -74,6 +76,27 @@ def test_a_config_names_its_model_from_its_own_folder(sample, lists, tmp_path):
     assert stored.out == typed.out
 
 
+def test_segments_a_mixture_and_a_context_through_files_and_from_python(sample, tmp_path):
+    recording, lists, saved = (tmp_path / name for name in ("talk.npy", "talk.jsonl", "weights.toml"))
+    matrices = np.load(sample / "eval.npz")
+    pause = np.tile(matrices["eval-01"][:1], (60, 1))
+    np.save(recording, np.concatenate([part for id in matrices for part in (matrices[id], pause)]))
+    said = dict(line.split(" ", 1) for line in (sample / "refs.txt").read_text().splitlines())
+    reference = " ".join(said[id] for id in matrices)
+    (tmp_path / "refs.txt").write_text(f"talk {reference}\n")
+    splitting = "--split-pause", 1, "--frame-seconds", 0.02
+    beamcli("decode", recording, "--vocab", sample / "vocab.json", *splitting, "--nbest", 9, "-o", lists)
+
+    models = "--lm", sample / "lm.arpa", "--lm", shutil.copy(sample / "lm.arpa", tmp_path)
+    fitting = "--lm-weights", "0.7,0.3", "--refs", tmp_path / "refs.txt", "--save-weights", saved
+    status, out, _ = beamcli("rescore", lists, *models, *fitting, "--context", sample / "hotwords.txt")
+    (before,), (after,) = records(lists.read_text()), records(out)
+    assert status == 0 and len(after["segments"]) == len(before["segments"]) >= 25
+    assert jiwer.wer(reference, after["text"]) < jiwer.wer(reference, before["text"]) - 0.02
+    rescore_files(lists, tmp_path / "again.jsonl", config=saved, context=sample / "hotwords.txt")
+    assert (tmp_path / "again.jsonl").read_text() == out
+
+
 def test_ids_on_one_side_only_are_reported(sample, lists):
     words = "rescore", lists / "eval.jsonl", lists / "tune.jsonl", "--lm", sample / "lm.arpa", "--refs"
     status, out, err = beamcli(*words, sample / "refs.txt")
@@ -92,6 +115,8 @@ def test_ids_on_one_side_only_are_reported(sample, lists):
         ("--lm lm.arpa -o eval.jsonl", 2, "would overwrite"),
         ("--lm lm.arpa --refs refs.txt --save-weights refs.txt", 2, "would overwrite"),
         ("--lm lm.arpa --refs refs.txt --save-weights w -o w", 2, "its own file"),
+        ("--lm lm.arpa -o x.srt", 2, "no srt"),
+        ("--model any --lm-weights 1", 2, "--lm-weights has no effect"),
         ("--config decoding.toml", 2, "no [rescore] table"),
         ("--config misspelt.toml", 2, "wieght"),
         ("--lm absent.arpa", 1, "absent.arpa"),

@@ -160,9 +160,13 @@ def test_a_mixture_knows_the_words_of_each_model(tmp_path):
     models = [tmp_path / "a.arpa", tmp_path / "b.arpa"]
     for path, text in zip(models, (ARPA, ARPA.replace("abc", "new")), strict=True):
         path.write_text(text)
-    best = Generator({"": {"new": 1}}, lm=models, lm_weights=[0.75, 0.25]).generate().nbest[0]
+    best = (
+        Generator({"": {"new": 1, "ab": 1e-9, "ba": 1e-9}}, lm=models, lm_weights=[0.75, 0.25])
+        .generate()
+        .nbest[0]
+    )
     word = 0.75 * 10 ** (-0.3 - 2.0) + 0.25 * 10 ** (-0.3 - 1.2)
-    assert (best.lm, best.bias) == (pytest.approx(math.log(word * 10**-0.7), abs=1e-4), 0)
+    assert (best.text, best.lm) == ("new", pytest.approx(math.log(word * 10**-0.7), abs=1e-4))
 
 
 def test_a_model_that_may_loop_cannot_hide_from_a_grammar_in_punctuation():

@@ -1,10 +1,12 @@
 import math
 
+import numpy as np
 import pytest
 
-from beamcli.core.errors import InputError, UsageError
+from beamcli import BeamError, Decoder, InputError, UsageError
 from beamcli.core.results import Hypothesis, Result
 from beamcli.sequence.rescoring.rescorer import Rescorer, Weights, rerank
+from tests.sequence.test_fusion import ARPA
 
 
 def first_pass(text, acoustic, lm, bias=0.0, alpha=0.5, beta=1.0):
@@ -75,3 +77,42 @@ def test_ngram_terms_equal_kenlms(sample):
     (result,) = Rescorer(lm=sample / "lm.arpa").rescore([listed], weight=0)
     expected = [oracle.score(text) * math.log(10) for text in ("BOIL THE WATER", "BOIL THE ZORP", "")]
     assert [hypothesis.rescore for hypothesis in result.nbest] == pytest.approx(expected, abs=1e-4)
+
+
+def test_each_segment_is_reranked_apart():
+    short = Result.of(LIST.nbest[:2])
+    recording = Result.of_segments([LIST.placed(0, 1), Result("", ()).placed(1, 2), short.placed(3, 4)])
+    (result,) = rerank([recording], [[*TERMS[0], -9, -1]], Weights(0.5, beta=1))
+    assert [(each.start, each.text) for each in result.segments] == [(0, "D E F"), (1, ""), (3, "C")]
+    assert (result.text, result.nbest[0].rescore) == ("D E F C", -5)
+
+
+def listed(*texts):
+    return Result.of(tuple(Hypothesis(text, (), -rank / 2, -rank / 2) for rank, text in enumerate(texts)))
+
+
+def test_a_mixture_gives_the_term_that_decoding_gives(sample, tmp_path):
+    (tmp_path / "other.arpa").write_text(ARPA.replace("abc", "flower"))
+    options = {"lm": [sample / "lm.arpa", tmp_path / "other.arpa"], "lm_weights": [0.6, 0.4]}
+    result = Decoder(vocab=sample / "vocab.json", nbest=5, **options).decode(
+        np.load(sample / "posteriors.npy")
+    )
+    assert Rescorer(**options).score([result]) == [pytest.approx([h.lm for h in result.nbest], abs=1e-3)]
+
+
+def test_a_model_over_tokens_tells_texts_apart_given_its_vocabulary(tmp_path):
+    (tmp_path / "lm.arpa").write_text(ARPA.replace("abc", "c").replace("ab", "▁ab").replace("ba", "▁ba"))
+    rescorer = Rescorer(lm=tmp_path / "lm.arpa", vocab=["<blank>", "▁ab", "▁ba", "c"])
+    expected = [-0.1 - 0.2 - 0.2 - 0.7, -0.3 - 0.5 - 0.2 - 1.2 - 0.7]
+    assert rescorer.score([listed("ba ab", "abc")]) == [pytest.approx(np.log(10) * np.array(expected))]
+    with pytest.raises(BeamError, match="vocab"):
+        Rescorer(lm=tmp_path / "lm.arpa").score([listed("ba ab", "abc")])
+
+
+@pytest.mark.parametrize("with_lm", [False, True])
+def test_a_context_adds_to_the_bias(sample, with_lm):
+    rescorer = Rescorer(lm=sample / "lm.arpa" if with_lm else None, context="Ask Johannes.")
+    (result,) = rescorer.rescore([listed("CALL JOHANNUS", "CALL JOHANNES")])
+    best, other = result.nbest
+    assert (best.text, other.bias) == ("CALL JOHANNES", 0)
+    assert best.score == pytest.approx(best.acoustic + best.bias + 0.5 * best.rescore)

@@ -5,20 +5,22 @@ score = acoustic + alpha * lm + beta * word_count + bias + weight * rescore
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from beamcli.core.errors import InputError, UsageError
-from beamcli.core.results import Hypothesis, Result
-from beamcli.core.settings import MAX_WEIGHT, Settings
+from beamcli.core.results import Hypothesis, NBest, Result
+from beamcli.core.settings import MAX_WEIGHT, Settings, option_name
+from beamcli.formats.settings_file import resolve_settings
 from beamcli.models.pretrained import ModelName
 
 DEFAULT_WEIGHT = 0.5
+NGRAM_OPTIONS = ("lm_weights", "lm_unit", "unigrams", "score_boundary", "vocab")
 
 
 @dataclass(frozen=True)
@@ -37,23 +39,57 @@ class Weights:
 
 
 class Rescorer:
-    """Gives hypotheses their `rescore` term, from a causal `model` or an n-gram `lm`, and reranks them."""
+    """Gives hypotheses their `rescore` term, from a causal `model` or an n-gram `lm`, and reranks them.
+
+    `context` adds to their `bias`. Other keywords describe `lm` as they do for `Decoder`.
+    """
 
     def __init__(
-        self, model: ModelName | None = None, lm: Any = None, device: str = "auto", as_is: bool = False
+        self,
+        model: ModelName | None = None,
+        lm: Any = None,
+        device: str = "auto",
+        as_is: bool = False,
+        context: Any = None,
+        **options: Any,
     ):
-        if (model is None) == (lm is None):
+        if (model is not None and lm is not None) or (model is None and lm is None and context is None):
             raise UsageError("give either --model, a causal language model, or --lm, an n-gram model")
-        if model is None:
-            self._score: Callable[..., list[list[float]]] = partial(_ngram_scores, Settings(lm=lm))
-        else:
+        for name in options:
+            if lm is None or name not in NGRAM_OPTIONS:
+                raise UsageError(f"{option_name(name)} has no effect on this rescoring; leave it out")
+        self._context: Settings | None = None
+        if context is not None:
+            from beamcli.scorers.context import read_context
+
+            # A model over words knows which of the context's are rare.
+            words = {} if options.get("vocab") else {"lm": lm, **options}
+            self._context = Settings(context=read_context(context), unk_weight=0, **words)
+        self._score: Callable[[list[list[str]]], list[list[float]]] = partial(_by_list, _no_terms)
+        if lm is not None:
+            from beamcli.lm.perplexity import SentenceScorer
+
+            sentences = SentenceScorer(resolve_settings({"lm": lm, **options}))
+            self._score = partial(_by_list, lambda texts: [each.lm for each in sentences.score(texts)])
+        elif model is not None:
             from beamcli.sequence.rescoring.causal_model import CausalModel
 
             self._score = CausalModel(model, device, as_is).score
 
     def score(self, results: Sequence[Result]) -> list[list[float]]:
-        """The second model's log-probability of every hypothesis. Many lists at once are faster."""
-        return self._score([[hypothesis.text for hypothesis in result.nbest] for result in results])
+        """The second model's log-probability of every hypothesis, with segments' lists end to end.
+
+        Many lists at once are faster.
+        """
+        return _per_result(self._score, results)
+
+    def with_context(self, results: Sequence[Result]) -> Sequence[Result]:
+        """The lists in their order, with what the context's words earn added to `bias` and `score`."""
+        if self._context is None:
+            return results
+        rewards = partial(_by_list, partial(_context_rewards, self._context))
+        pairs = zip(results, _per_result(rewards, results), strict=True)
+        return [_with_lists(result, terms, _rewarded) for result, terms in pairs]
 
     def rescore(
         self,
@@ -63,28 +99,34 @@ class Rescorer:
         beta: float | None = None,
     ) -> list[Result]:
         weights = Weights(weight, alpha, beta)
-        return rerank(results, self.score(results), weights)
+        return rerank(self.with_context(results), self.score(results), weights)
+
+
+def lists_of(result: Result) -> Sequence[Result]:
+    """The N-best lists that are ranked apart: each segment's, or else the result's own."""
+    return result.segments or [result]
 
 
 def rerank(results: Sequence[Result], scores: Sequence[Sequence[float]], weights: Weights) -> list[Result]:
     """The lists with `scores` as their `rescore` terms, replacing any earlier ones. Ties keep their order."""
     weights = complete(weights, results)
-    reranked = []
-    for result, terms in zip(results, scores, strict=True):
-        pairs = zip(counted(result.nbest), terms, strict=True)
-        rescored = [_rescored(hypothesis, term, weights) for hypothesis, term in pairs]
-        reranked.append(Result.of(tuple(sorted(rescored, key=_rank, reverse=True))))
-    return reranked
+
+    def reranked(nbest: NBest, terms: Sequence[float]) -> list[Hypothesis]:
+        rescored = [_rescored(old, term, weights) for old, term in zip(counted(nbest), terms, strict=True)]
+        return sorted(rescored, key=_rank, reverse=True)
+
+    return [_with_lists(result, terms, reranked) for result, terms in zip(results, scores, strict=True)]
 
 
 def complete(weights: Weights, results: Sequence[Result]) -> Weights:
     """With both alpha and beta, or with neither if the new term can just be added to each score."""
     if weights.alpha is not None and weights.beta is not None:
         return weights
-    is_first_pass = all(h.rescore is None for result in results for h in result.nbest)
+    hypotheses = [h for result in results for each in lists_of(result) for h in counted(each.nbest)]
+    is_first_pass = all(hypothesis.rescore is None for hypothesis in hypotheses)
     if is_first_pass and weights.alpha is None and weights.beta is None:
         return weights
-    alpha, beta = _weights_used([h for result in results for h in counted(result.nbest)])
+    alpha, beta = _weights_used(hypotheses)
     return Weights(
         weights.weight,
         alpha if weights.alpha is None else weights.alpha,
@@ -124,9 +166,17 @@ def _rescored(old: Hypothesis, term: float, weights: Weights) -> Hypothesis:
     score = old.score
     if weights.alpha is not None and weights.beta is not None:
         score = old.acoustic + _weighed(weights.alpha, old.lm) + weights.beta * old.word_count + old.bias
-    score += _weighed(weights.weight, term)
+    return _with_score(old, score + _weighed(weights.weight, term))._replace(rescore=term)
+
+
+def _rewarded(nbest: NBest, rewards: Sequence[float]) -> list[Hypothesis]:
+    pairs = zip(nbest, rewards, strict=True)
+    return [_with_score(old, old.score + reward)._replace(bias=old.bias + reward) for old, reward in pairs]
+
+
+def _with_score(old: Hypothesis, score: float) -> Hypothesis:
     normalised = None if old.normalised_score is None else score * length_scale(old)
-    return old._replace(score=score, rescore=term, normalised_score=normalised)
+    return old._replace(score=score, normalised_score=normalised)
 
 
 def _weighed(weight: float, term: float) -> float:
@@ -137,8 +187,44 @@ def _rank(hypothesis: Hypothesis) -> float:
     return hypothesis.score if hypothesis.normalised_score is None else hypothesis.normalised_score
 
 
-def _ngram_scores(settings: Settings, lists: Sequence[Sequence[str]]) -> list[list[float]]:
+def _with_lists(
+    result: Result, terms: Sequence[float], change: Callable[[NBest, Sequence[float]], list[Hypothesis]]
+) -> Result:
+    """The result with each of its lists changed, given that list's share of the terms."""
+    if not result.segments:
+        return Result.of(tuple(change(result.nbest, terms)))
+    remaining, segments = iter(terms), []
+    for segment in result.segments:
+        nbest = segment.nbest
+        changed = Result.of(tuple(change(nbest, list(islice(remaining, len(nbest))))))
+        segments.append(changed.placed(segment.start, segment.end))
+    return Result.of_segments(segments)
+
+
+def _per_result(
+    score: Callable[[list[list[str]]], list[list[float]]], results: Sequence[Result]
+) -> list[list[float]]:
+    lists = [
+        [hypothesis.text for hypothesis in each.nbest] for result in results for each in lists_of(result)
+    ]
+    scores = iter(score(lists))
+    return [list(chain.from_iterable(islice(scores, len(lists_of(result))))) for result in results]
+
+
+def _by_list(score: Callable[[list[str]], list[float]], lists: list[list[str]]) -> list[list[float]]:
+    scores = iter(score([text for texts in lists for text in texts]))
+    return [list(islice(scores, len(texts))) for texts in lists]
+
+
+def _context_rewards(settings: Settings, texts: list[str]) -> list[float]:
+    """A language model has its own part in the bias, which is taken out."""
     from beamcli.scorers.assembly import score_texts
 
-    scores = iter(score_texts([text for texts in lists for text in texts], settings)["lm"].tolist())
-    return [list(islice(scores, len(texts))) for texts in lists]
+    given, without = (
+        score_texts(texts, each)["bias"] for each in (settings, replace(settings, context=None))
+    )
+    return (given - without).tolist()
+
+
+def _no_terms(texts: list[str]) -> list[float]:
+    return [0.0] * len(texts)
