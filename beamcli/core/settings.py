@@ -127,7 +127,7 @@ def _with_keywords_of(
     return decorate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class _SettingsAndConfig(Settings):
     config: str | os.PathLike[str] | None = None
 

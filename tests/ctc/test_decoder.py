@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import beamcli
 from beamcli import Decoder, InputError, UsageError
 from tests.ctc.oracles import ALPHABET, LETTERS, ToyModel, random_matrix, said
 
@@ -137,6 +138,22 @@ def test_a_list_that_is_read_later_belongs_to_its_own_call():
     decoder = Decoder(vocab=ALPHABET)
     first, _ = (decoder.decode(DOUBTFUL, hotwords={word: 3}) for word in ("ava", "call"))
     assert (first.nbest[0].hotwords, first.nbest[0].bias) == (("ava",), 3)
+
+
+@pytest.mark.parametrize("cut", range(0, 25, 3))
+def test_a_stream_s_phrase_under_way_survives_a_change_of_list(cut):
+    stream, matrix = (
+        Decoder(vocab=ALPHABET).stream(hotwords={"call ada": 2, "bob": 1}),
+        said("oh call ada now"),
+    )
+    stream.feed(matrix[:cut])
+    stream.feed(matrix[cut:], hotwords={"calm": 9, "call ada": 2, "all": 9, "now": 0.5}, context="")
+    assert stream.finish().nbest[0].bias == 2.5
+
+
+def test_inspect_shows_the_plan():
+    shown = beamcli.inspect(vocab=ALPHABET, hotwords={"darn": -10}).search
+    assert (shown["beam_threshold"], shown["beam_threshold_near_a_cost"]) == ("7", "12")
 
 
 def test_a_batch_of_torch_tensors():
