@@ -164,7 +164,7 @@ def _scored(rescorer: Rescorer, listed: Iterator[tuple[str, Result]]) -> Iterato
         yield from zip(ids, rescorer.with_context(results), rescorer.score(results), strict=True)
 
 
-def _fit(scored: Iterable[Scored], references: dict[str, str], fixed: dict[str, float]) -> "Fit":
+def _fit(scored: Iterable[Scored], references: dict[str, str], fixed: dict[str, Any]) -> "Fit":
     from beamcli.evaluation.rescore_weights import fit_weights
 
     ids, results, scores = zip(*(row for row in scored if row[0] in references), strict=True)

@@ -53,9 +53,9 @@ def compressing(stream: BinaryIO, suffix: str) -> AbstractContextManager[BinaryI
 def _open(path: Path, stack: ExitStack) -> Any:
     if str(path) == "-":
         return sys.stdin.buffer
-    stream, size = stack.enter_context(path.open("rb")), path.stat().st_size
+    stream: Any = stack.enter_context(path.open("rb"))
     stream.raw.name = ""  # or xopen trusts the suffix, which a browser leaves on what it has unpacked
-    if size < _PROGRESS_FROM_BYTES or not sys.stderr.isatty():
+    if (size := path.stat().st_size) < _PROGRESS_FROM_BYTES or not sys.stderr.isatty():
         return stream
     from rich.console import Console
     from rich.markup import escape

@@ -13,7 +13,7 @@ from beamcli.evaluation.rescore_files import rescore_files
 from beamcli.sequence.rescoring.rescorer import DEFAULT_WEIGHT, NGRAM_OPTIONS, Weights
 
 _MODEL, _WEIGHTS = PANELS[LM], "Fitting"
-_SHARED = ("lm", *NGRAM_OPTIONS, "alpha", "beta", "context")
+_SHARED = {"lm", *NGRAM_OPTIONS, "alpha", "beta", "context"}
 _HELP: dict[str, tuple[str | None, str]] = {
     "vocab": ("The vocabulary whose tokens an n-gram model lists.", "none"),
     "lm": ("An n-gram model, ARPA or KenLM binary; repeat it to mix several.", "none"),
@@ -22,7 +22,7 @@ _HELP: dict[str, tuple[str | None, str]] = {
 }
 
 
-@with_settings(INPUT, LM, BIAS, without=vars(Settings()).keys() - _SHARED, reworded=_HELP)
+@with_settings(INPUT, LM, BIAS, without={"config", *vars(Settings())} - _SHARED, reworded=_HELP)
 def command(
     lists: Annotated[
         list[Path], Argument(help="JSON Lines from decode or generate; - is standard input.", metavar="NBEST")
@@ -55,6 +55,10 @@ def command(
     save_weights: Annotated[
         Path | None, Option(help="Save the fitted weights and the model's name.", rich_help_panel=_WEIGHTS)
     ] = None,
+    config: Annotated[
+        Path | None,
+        Option(help="A file from --save-weights. Typed options override it.", rich_help_panel=_WEIGHTS),
+    ] = None,
     output: Output = None,
     format: Annotated[
         Literal["text", "jsonl"] | None,
@@ -72,7 +76,7 @@ def command(
         beamcli rescore nbest.jsonl --model distilbert/distilgpt2 -o reranked.jsonl
     """
     observer = TerminalObserver("Rescoring", output)
-    options |= {"model": model, "weight": weight, "as_is": as_is, "device": device}
+    options |= {"model": model, "weight": weight, "as_is": as_is, "device": device, "config": config}
     done = rescore_files(
         lists, output, format=format, refs=refs, save_weights=save_weights, observer=observer, **options
     )

@@ -25,7 +25,7 @@ def check_one_softmax(scores: np.ndarray) -> None:
     if not frames.size or frames.max() > SPAN_OF_A_SECOND_SOFTMAX:
         return
     # A softmax of random numbers can be as flat, but neither adds up like this nor has a blank.
-    if abs(np.median(frames.sum(axis=1)) - 1) < 0.1 or weigh_columns([frames]).likely is not None:
+    if abs(_median(frames.sum(axis=1)) - 1) < 0.1 or weigh_columns([frames]).likely is not None:
         raise InputError(
             "a softmax was applied to probabilities, by the program that saved them or by --scale, and a "
             "search would invent words; give the model's output from before that second softmax"
@@ -61,9 +61,9 @@ def doubts(frames: np.ndarray, found_scale: str, scale: str, vocabulary: Vocabul
     if scale != found_scale and not any({scale, found_scale} <= names for names in alike):
         yield f"the values look like {found_scale}, but --scale has them read as {scale}"
     gaps = frames - frames.max(axis=1, keepdims=True)
-    if np.median(1 / np.exp(gaps).sum(axis=1)) < 0.1 and gaps.min() < -SPAN_OF_A_SECOND_SOFTMAX:
+    if _median(1 / np.exp(gaps).sum(axis=1)) < 0.1 and gaps.min() < -SPAN_OF_A_SECOND_SOFTMAX:
         yield "most frames have no clear best token; if the values were scaled down, scale them back"
-    elif -1e3 < np.median(gaps) < -80 and len(np.unique(gaps[0])) > min(8, gaps.shape[1] // 2):
+    elif -1e3 < _median(gaps) < -80 and len(set(gaps[0].tolist())) > min(8, gaps.shape[1] // 2):
         yield (
             "scores lie over 80 nats apart, which leaves a language model no say; "
             "if they are quantised logits, multiply them by their step"
@@ -72,3 +72,8 @@ def doubts(frames: np.ndarray, found_scale: str, scale: str, vocabulary: Vocabul
     tokens = winners[winners != vocabulary.blank].tolist()
     if len(tokens) >= 8 and sum(not vocabulary.pieces[token] for token in tokens) > len(tokens) / 5:
         yield "special tokens such as <unk> win many frames; is --vocab this model's?"
+
+
+def _median(values: np.ndarray) -> float:
+    """np.median imports numpy.ma, which takes longer than decoding a file."""
+    return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])
