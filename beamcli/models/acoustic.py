@@ -1,7 +1,6 @@
 """Running a Hugging Face CTC model over audio of any length."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -33,11 +32,7 @@ class AcousticModel:
         window_seconds: float = DEFAULT_WINDOW_SECONDS,
         dtype: Dtype = "float32",
     ):
-        if not MIN_WINDOW_SECONDS <= window_seconds <= MAX_WINDOW_SECONDS:
-            raise UsageError(
-                f"--window-seconds is {window_seconds:g}; "
-                f"expected a number from {MIN_WINDOW_SECONDS} to {MAX_WINDOW_SECONDS}"
-            )
+        check_window(window_seconds)
         self._network = pretrained.load_model("AutoModelForCTC", model, device, dtype)
         self._extractor = pretrained.load_feature_extractor(model)
         self.rate: int = self._extractor.sampling_rate
@@ -50,7 +45,7 @@ class AcousticModel:
         self._window_frames = round(window_seconds / self.frame_seconds)
 
         tokenizer = pretrained.load_tokenizer(model)
-        self.labels = _column_labels(tokenizer, silence.shape[1])
+        self.labels = pretrained.column_labels(tokenizer, silence.shape[1])
         # Training takes the config's padding id for the blank and decoding the tokenizer's. Where a
         # converted checkpoint makes them differ, the blank is the one that the model gives to silence.
         padding = (self._network.config.pad_token_id, tokenizer.pad_token_id)
@@ -103,13 +98,12 @@ class AcousticModel:
         return logits[0].float().log_softmax(-1).cpu().numpy()
 
 
-def _column_labels(tokenizer: Any, columns: int) -> list[str]:
-    by_column = {column: label for label, column in tokenizer.get_vocab().items()}
-    labels = [by_column.get(column, f"<unused{column}>") for column in range(columns)]
-    # Only the tokenizer knows a delimiter of its own choosing; a space means the same to any reader.
-    named = tokenizer.init_kwargs | tokenizer.init_kwargs.get("model_specific_special_tokens", {})
-    delimiter = str(named.get("word_delimiter_token", "|"))
-    return [" " if label == delimiter != "|" else label for label in labels]
+def check_window(seconds: float) -> None:
+    if not MIN_WINDOW_SECONDS <= seconds <= MAX_WINDOW_SECONDS:
+        raise UsageError(
+            f"--window-seconds is {seconds:g}; "
+            f"expected a number from {MIN_WINDOW_SECONDS} to {MAX_WINDOW_SECONDS}"
+        )
 
 
 def _quiet_frame(earlier: np.ndarray, later: np.ndarray) -> int:

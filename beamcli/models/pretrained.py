@@ -16,6 +16,15 @@ ModelName = str | os.PathLike[str]
 _TRAINING_WEIGHTS = ("masked_spec_embed",)
 
 
+def is_downloaded(name: str) -> bool:
+    """Whether a hub model's weights, if they are one file, lie in the cache."""
+    return isinstance(require("huggingface_hub").try_to_load_from_cache(name, "model.safetensors"), str)
+
+
+def loads_as(auto_class: str, config: Any) -> bool:
+    return type(config) in getattr(require("transformers"), auto_class)._model_mapping
+
+
 def load_config(name: ModelName) -> Any:
     return load_part("AutoConfig", name)
 
@@ -26,6 +35,15 @@ def load_tokenizer(name: ModelName) -> Any:
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise InputError(f"{name}: it has no tokenizer; add one with tokenizer.save_pretrained(folder)")
     return tokenizer
+
+
+def column_labels(tokenizer: Any, columns: int) -> list[str]:
+    by_column = {column: label for label, column in tokenizer.get_vocab().items()}
+    labels = [by_column.get(column, f"<unused{column}>") for column in range(columns)]
+    # Only the tokenizer knows a delimiter of its own choosing; a space means the same to any reader.
+    named = tokenizer.init_kwargs | tokenizer.init_kwargs.get("model_specific_special_tokens", {})
+    delimiter = str(named.get("word_delimiter_token", "|"))
+    return [" " if label == delimiter != "|" else label for label in labels]
 
 
 def load_feature_extractor(name: ModelName) -> Any:
@@ -39,7 +57,7 @@ def load_model(auto_class: str, name: ModelName, device: str = "auto", dtype: Dt
     precision = choose_dtype(dtype, place)
     config = load_config(name)
     kind = auto_class.removeprefix("AutoModelFor")
-    if type(config) not in getattr(require("transformers"), auto_class)._model_mapping:
+    if not loads_as(auto_class, config):
         raise InputError(f"{name} is a {config.model_type} model; expected a {kind} model")
     # A config may name its own weights file, which would otherwise get round `use_safetensors`.
     if ".safetensors" not in (getattr(config, "transformers_weights", None) or ".safetensors"):
