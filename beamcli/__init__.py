@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from beamcli.models.acoustic import AcousticModel
     from beamcli.sequence.generator import Generator
     from beamcli.sequence.rescoring.rescorer import Rescorer
+    from beamcli.transcription.files import transcribe_files
+    from beamcli.transcription.posteriors import save_posteriors
+    from beamcli.transcription.transcriber import Recording, Transcriber
+    from beamcli.transducer.decoder import TransducerDecoder
 
 __all__ = [
     "AcousticModel",
@@ -24,16 +28,21 @@ __all__ = [
     "Hypothesis",
     "InputError",
     "Partial",
+    "Recording",
     "Rescorer",
     "Result",
     "Segment",
     "Token",
+    "Transcriber",
+    "TransducerDecoder",
     "UsageError",
     "Word",
     "WordModel",
     "__version__",
     "decode_files",
     "inspect",
+    "save_posteriors",
+    "transcribe_files",
 ]
 
 # Imported on first use, so that the command line can start before NumPy does.
@@ -47,6 +56,10 @@ _HOMES = {
     "models.acoustic": ("AcousticModel",),
     "sequence.generator": ("Generator",),
     "sequence.rescoring.rescorer": ("Rescorer",),
+    "transcription.files": ("transcribe_files",),
+    "transcription.posteriors": ("save_posteriors",),
+    "transcription.transcriber": ("Recording", "Transcriber"),
+    "transducer.decoder": ("TransducerDecoder",),
 }
 
 

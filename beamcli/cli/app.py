@@ -19,6 +19,7 @@ from beamcli.core.version import __version__
 
 # A command is the function `command`, or the Typer `app`, of a module that is imported only when needed.
 COMMANDS = {
+    "transcribe": "Audio to text",
     "decode": "CTC decoding",
     "stream": "CTC decoding",
     "align": "CTC decoding",

@@ -1,7 +1,7 @@
-"""Finding audio files, and reading them as mono float32 at a model's sample rate."""
+"""Reading audio files as mono float32 at a model's sample rate."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from beamcli.core.errors import InputError, UsageError
+from beamcli.core.errors import InputError
 from beamcli.formats.extras import require
 
 SUFFIXES = (
@@ -24,34 +24,6 @@ MIN_RATE = 1000
 _BLOCK_SAMPLES = 1 << 16
 
 Audio = str | os.PathLike[str] | np.ndarray  # a file, or mono samples
-
-
-def list_audio(inputs: Iterable[str | os.PathLike[str]]) -> list[tuple[str, Path]]:
-    """(id, file) pairs in a stable order. An id is the path below its directory, without the suffix."""
-    files: dict[str, Path] = {}
-    for given in map(Path, inputs):
-        root, paths = (given, _audio_under(given)) if given.is_dir() else (given.parent, [given])
-        for path in paths:
-            name = path.relative_to(root).with_suffix("").as_posix()
-            if files.setdefault(name, path).resolve() != path.resolve():
-                raise UsageError(
-                    f"{files[name]} and {path} would both have the id {name!r}; "
-                    "rename one, or give a directory that holds them in separate folders"
-                )
-    return list(files.items())
-
-
-def _audio_under(folder: Path) -> list[Path]:
-    paths = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    if not paths:
-        raise InputError(f"{folder}: no audio files here; expected names ending in {', '.join(SUFFIXES)}")
-    return paths
 
 
 def read_audio(audio: Audio, rate: int) -> np.ndarray:
@@ -85,7 +57,9 @@ def _read_file(path: str | os.PathLike[str], rate: int) -> Iterator[np.ndarray]:
     with _opened(path) as container:
         if (track := container.streams.best("audio")) is None:
             raise InputError(f"{path}: it has no sound track")
-        if (own_rate := track.codec_context.sample_rate) < MIN_RATE:
+        if not (track.codec_context and (own_rate := track.codec_context.sample_rate)):
+            raise ValueError("no known encoding")
+        if own_rate < MIN_RATE:
             raise InputError(f"{path}: its rate is {own_rate} Hz; expected {MIN_RATE} or more")
         converter = require("av").AudioResampler("flt", rate=own_rate, frame_size=_BLOCK_SAMPLES)
         resampler = require("soxr").ResampleStream(own_rate, rate, 1)
@@ -110,7 +84,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[Any]:
             yield container
     except InputError:
         raise
-    except (av.FFmpegError, ValueError) as error:  # the latter if the rate or channels change part way
+    except (av.FFmpegError, ValueError) as error:  # the latter also if the rate or channels change part way
         raise InputError(
             f"{path}: cannot be read as audio ({getattr(error, 'strerror', error)}); expected an undamaged "
             "WAV, FLAC, MP3, M4A, MP4, WebM or Ogg file. Convert others with `ffmpeg -i FILE FILE.flac`"

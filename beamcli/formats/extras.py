@@ -11,7 +11,11 @@ def require(name: str) -> Any:
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
-        raise BeamError(
-            f"this needs {error.name or name}, which comes with beamcli's `models` extra; "
-            'in your clone of beamcli, run: pip install ".[models]"'
-        ) from None
+        raise missing(error.name or name) from None
+
+
+def missing(package: str) -> BeamError:
+    return BeamError(
+        f"this needs {package}, which comes with beamcli's `models` extra; "
+        'in your clone of beamcli, run: pip install ".[models]"'
+    )

@@ -36,6 +36,7 @@ class WhisperModel(NeuralModel):
         super().__init__(model, pretrained.load_tokenizer(name))
         self._features = pretrained.load_feature_extractor(name)
         self.rate: int = self._features.sampling_rate
+        self.longest: float = self._features.n_samples / self.rate
         generation = self._generation
         if getattr(generation, "no_timestamps_token_id", None) is None:
             raise InputError(

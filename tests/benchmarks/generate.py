@@ -14,9 +14,10 @@ import jiwer
 import torch
 import transformers
 
-from beamcli.formats.audio import list_audio, read_audio
+from beamcli.formats.audio import read_audio
 from beamcli.formats.transcripts.files import read_transcripts
 from beamcli.sequence.generator import Generator
+from beamcli.transcription.files import list_audio
 from tests.benchmarks.harness import DATA
 from tests.sequence.reference import GPT2, PROMPTS, SENTENCES, T5, WHISPER, Reference
 
@@ -178,7 +179,7 @@ def main():
         compare(GPT2, PROMPTS, 32, arguments)
     if {"whisper", "hotwords"} & set(arguments.parts):
         said = read_transcripts(DATA / "librispeech" / "dev-other.refs.txt")
-        files = dict(list_audio([DATA / "librispeech" / "audio"]))
+        files = list_audio(DATA / "librispeech/audio")
         recordings = [read_audio(path, 16_000) for path in files.values()]
         references = [said[name] for name in files]
         if "whisper" in arguments.parts:

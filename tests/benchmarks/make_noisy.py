@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from beamcli.formats.audio import list_audio, read_audio
+from beamcli.formats.audio import read_audio
+from beamcli.transcription.files import list_audio
 from tests.benchmarks.harness import BEAMCLI, DATA
 
 RATE = 16_000
@@ -27,7 +28,7 @@ def main(snr, folder):
     import soundfile
 
     data = DATA / "librispeech"
-    files = dict(list_audio([data / "audio"]))
+    files = list_audio(data / "audio")
     with tempfile.TemporaryDirectory() as noisy:
         for seed, (name, path) in enumerate(files.items()):
             soundfile.write(f"{noisy}/{name}.wav", add_noise(read_audio(path, RATE), snr, seed), RATE)

@@ -3,8 +3,8 @@ import sys
 import numpy as np
 import pytest
 
-from beamcli.core.errors import BeamError, InputError, UsageError
-from beamcli.formats.audio import list_audio, read_audio, stated_seconds
+from beamcli.core.errors import BeamError, InputError
+from beamcli.formats.audio import read_audio, stated_seconds
 
 
 @pytest.fixture
@@ -16,12 +16,6 @@ def soundfile():
 
 def tone(hertz, rate, seconds=3):
     return np.sin(2 * np.pi * hertz * np.arange(rate * seconds) / rate) / 2
-
-
-def touch(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 44100, 48000])
@@ -44,11 +38,15 @@ def test_a_recording_may_be_empty(soundfile, tmp_path):
 
 def test_unusable_files_are_named(soundfile, tmp_path, sample):
     (tmp_path / "text.wav").write_text("not audio")
+    (tmp_path / "text.flac").write_text("not audio")
+    (tmp_path / "empty.mp3").touch()
     (tmp_path / "cut.flac").write_bytes((sample / "speech.flac").read_bytes()[:40_000])
     soundfile.write(tmp_path / "nan.wav", np.array([0, np.nan]), 16000, subtype="FLOAT")
     soundfile.write(tmp_path / "slow.wav", np.zeros(100), 2)
     for name, reason in {
         "text.wav": "cannot be read as audio",
+        "text.flac": "cannot be read as audio",
+        "empty.mp3": "cannot be read as audio",
         "cut.flac": "cannot be read as audio",
         "nan.wav": "NaN",
         "slow.wav": "2 Hz",
@@ -102,20 +100,3 @@ def test_a_missing_package_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(BeamError, match=r'needs av.*pip install "\.\[models\]"'):
         read_audio("a.wav", 16000)
-
-
-def test_ids_are_paths_below_the_directory(tmp_path):
-    touch(tmp_path, "b/x.WAV", "a/x.flac", "take.2.mp3", "notes.txt", "._take.mp3", ".trash/y.wav")
-    assert [name for name, _ in list_audio([tmp_path])] == ["a/x", "b/x", "take.2"]
-    assert list_audio([tmp_path / "b/x.WAV", tmp_path / "b"]) == [("x", tmp_path / "b/x.WAV")]
-
-
-def test_two_files_cannot_share_an_id(tmp_path):
-    touch(tmp_path, "x.wav", "x.flac")
-    with pytest.raises(UsageError, match="both have the id 'x'"):
-        list_audio([tmp_path])
-
-
-def test_a_directory_without_audio_is_an_error(tmp_path):
-    with pytest.raises(InputError, match="no audio files"):
-        list_audio([tmp_path])

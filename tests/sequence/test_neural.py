@@ -8,10 +8,11 @@ import pytest
 
 from beamcli.core.characters import normalise
 from beamcli.core.errors import InputError, UsageError
-from beamcli.formats.audio import list_audio, read_audio
+from beamcli.formats.audio import read_audio
 from beamcli.formats.transcripts.files import read_transcripts
 from beamcli.sequence.generator import Generator
 from beamcli.sequence.selection import top_tokens
+from beamcli.transcription.files import list_audio
 
 pytestmark = pytest.mark.models
 
@@ -27,7 +28,7 @@ def truth():
 
 @pytest.fixture(scope="module")
 def recordings(data):
-    return [read_audio(path, 16_000) for _, path in list_audio([data / "librispeech" / "audio"])[3:7]]
+    return [read_audio(path, 16_000) for path in list(list_audio(data / "librispeech/audio").values())[3:7]]
 
 
 @cache
@@ -103,7 +104,9 @@ def test_whisper_s_forced_tokens_name_its_language_and_task(truth, tmp_path, fil
 
 def test_hotwords_mend_a_name_and_start_no_loop(truth, data):
     said = read_transcripts(data / "librispeech" / "dev-other.refs.txt")
-    (path,) = [path for id, path in list_audio([data / "librispeech" / "audio"]) if "D'ARTAGNAN" in said[id]]
+    (path,) = [
+        path for id, path in list_audio(data / "librispeech/audio").items() if "D'ARTAGNAN" in said[id]
+    ]
     plain = loaded(truth.WHISPER, language="english")
     assert "Artagnan" not in plain.generate(path).text
     assert plain.replace(hotword="D'Artagnan").generate(path).text.endswith("well, Monsieur D'Artagnan.")

@@ -16,7 +16,7 @@ from beamcli.core import defaults
 from beamcli.core.errors import BeamError, InputError, UsageError
 from beamcli.core.results import Result
 from beamcli.core.settings import Settings, unused_options
-from beamcli.formats.audio import SUFFIXES, list_audio
+from beamcli.formats.audio import SUFFIXES
 from beamcli.formats.output.writers import format_for
 from beamcli.formats.settings_file import resolve_settings, settings_paths
 from beamcli.formats.text import read_text
@@ -31,6 +31,7 @@ from beamcli.sequence.generator import (
     Task,
 )
 from beamcli.sequence.table import TableModel
+from beamcli.transcription.files import list_audio
 
 _MODEL, _SEARCH = "Model", PANELS[SEARCH]
 _OF_THE_BEAM = ("beam_width", "nbest", "distinct", "length_penalty", "no_prune", "beam_threshold")
@@ -65,7 +66,7 @@ def command(
     prompt: Annotated[list[str] | None, Option(help="An input; may be repeated.", metavar="TEXT")] = None,
     prefix: Annotated[str, Option(help="Put this, as typed, before every input.", metavar="TEXT")] = "",
     device: Annotated[
-        str, Option(help="auto, cpu, cuda or cuda:N.", metavar="NAME", rich_help_panel=_MODEL)
+        str, Option(help="auto, cpu, mps, cuda or cuda:N.", metavar="NAME", rich_help_panel=_MODEL)
     ] = "auto",
     batch_size: Annotated[
         int | None,
@@ -136,7 +137,7 @@ def command(
     if generator.model.takes_audio:
         if prompt or prefix or not paths:
             raise UsageError("Whisper takes audio files or folders, and no --prompt or --prefix")
-        given = dict(list_audio(paths))
+        given = list_audio(paths)
         paths = list(given.values())
     else:
         if not (paths or prompt):

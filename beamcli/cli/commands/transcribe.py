@@ -1,0 +1,84 @@
+"""`beamcli transcribe`: recordings of any length to timed text."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from beamcli.cli.audio import AudioFiles, AudioTerminal
+from beamcli.cli.commands.decode import Format, Ids, OutputOrFolder, Resume
+from beamcli.cli.options import BIAS, LM, SEARCH, TIMES, Manifest, Shard, with_settings
+from beamcli.core import defaults
+from beamcli.models.acoustic import DEFAULT_WINDOW_SECONDS
+from beamcli.models.devices import Dtype
+from beamcli.sequence.generator import DEFAULT_BEAM_WIDTH, Task
+from beamcli.transcription.files import transcribe_files
+from beamcli.transcription.transcriber import DEFAULT_MODEL, NOT_FOR_AUDIO, SPLIT_PAUSE
+from beamcli.transducer.decoder import ALPHA, BEAM_WIDTH, BETA_PER_ALPHA, MISMATCH_COST
+
+_REWORDED = {
+    "decoder": ("The likeliest token each time, or beam search (prefix is the same).", "beam"),
+    "beam_width": (None, f"{BEAM_WIDTH}; {defaults.BEAM_WIDTH} for CTC, {DEFAULT_BEAM_WIDTH} for Whisper"),
+    "nbest": ("Hypotheses listed for each segment.", "1"),
+    "distinct": (None, "normalised for a transducer, else text"),
+    "alpha": (None, f"{ALPHA:g}; for CTC as in decode"),
+    "beta": (None, f"with --lm, {BETA_PER_ALPHA:g} x alpha; for CTC as in decode"),
+    "mismatch_cost": (None, f"{MISMATCH_COST:g}; {defaults.MISMATCH_COST:g} for CTC"),
+    "split_pause": (None, f"{SPLIT_PAUSE:g}"),
+}
+
+
+def _model_option(help: str, **details: Any) -> Any:
+    return Option(help=help, rich_help_panel="Model", **details)
+
+
+@with_settings(SEARCH, LM, BIAS, TIMES, without=NOT_FOR_AUDIO, reworded=_REWORDED)
+def command(
+    audio: AudioFiles,
+    options: dict[str, Any],
+    model: Annotated[
+        str, _model_option("A CTC, transducer or Whisper model: a hub id or a folder.", metavar="NAME")
+    ] = DEFAULT_MODEL,
+    device: Annotated[str, _model_option("auto, cpu, mps, cuda or cuda:N.", metavar="NAME")] = "auto",
+    dtype: Annotated[Dtype, _model_option("auto is bfloat16 where the hardware has it.")] = "auto",
+    language: Annotated[
+        str | None, _model_option("The language that Whisper hears.", metavar="NAME", show_default="detected")
+    ] = None,
+    task: Annotated[Task | None, _model_option("What Whisper does.", show_default="transcribe")] = None,
+    window_seconds: Annotated[
+        float, _model_option("A segment that reaches this length ends at its best pause.")
+    ] = DEFAULT_WINDOW_SECONDS,
+    vad: Annotated[
+        bool, Option("--vad/--no-vad", help="Leave out sound that is not speech.", rich_help_panel="Model")
+    ] = True,
+    output: OutputOrFolder = None,
+    format: Format = None,
+    ids: Ids = False,
+    shard: Shard = None,
+    resume: Resume = False,
+    manifest: Manifest = None,
+) -> None:
+    """Turn recordings of any length into transcripts, N-best lists or subtitles.
+
+    Example:
+        beamcli transcribe sample_data/speech.flac --model openai/whisper-tiny --hotword oven -o speech.srt
+    """
+    terminal = AudioTerminal(output)
+    tally = transcribe_files(
+        audio,
+        output,
+        model=model,
+        device=device,
+        dtype=dtype,
+        language=language,
+        task=task,
+        window_seconds=window_seconds,
+        vad=vad,
+        format=format,
+        ids=ids,
+        shard=shard,
+        resume=resume,
+        manifest=manifest,
+        observer=terminal,
+        **options,
+    )
+    terminal.conclude(tally)

@@ -1,0 +1,1 @@
+"""Audio of any length to timed text, for every kind of model."""
