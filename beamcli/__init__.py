@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from beamcli.core.errors import BeamError, InputError, UsageError
     from beamcli.core.results import Hypothesis, Partial, Result, Segment, Token, Word
     from beamcli.ctc.decoder import Decoder
+    from beamcli.jobs.alignment import align_files
     from beamcli.jobs.inspection import inspect
     from beamcli.jobs.output import decode_files
+    from beamcli.jobs.streaming import stream_file
     from beamcli.lm.custom import WordModel
     from beamcli.models.acoustic import AcousticModel
     from beamcli.sequence.generator import Generator
@@ -39,9 +41,11 @@ __all__ = [
     "Word",
     "WordModel",
     "__version__",
+    "align_files",
     "decode_files",
     "inspect",
     "save_posteriors",
+    "stream_file",
     "transcribe_files",
 ]
 
@@ -51,7 +55,9 @@ _HOMES = {
     "core.results": ("Hypothesis", "Partial", "Result", "Segment", "Token", "Word"),
     "ctc.decoder": ("Decoder",),
     "jobs.inspection": ("inspect",),
+    "jobs.alignment": ("align_files",),
     "jobs.output": ("decode_files",),
+    "jobs.streaming": ("stream_file",),
     "lm.custom": ("WordModel",),
     "models.acoustic": ("AcousticModel",),
     "sequence.generator": ("Generator",),

@@ -4,8 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from beamcli.jobs.alignment import align_files
-from beamcli.jobs.streaming import stream_file
+from beamcli import align_files, stream_file
 from tests.cli.running import beamcli
 from tests.jobs.spoken import spoken, write_folder
 
