@@ -2,23 +2,13 @@
 
 import sys
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from beamcli.cli.display import note, progress, report_error
-from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.atomic import PathLike, is_standard_output
-from beamcli.jobs.files import InputFiles
-from beamcli.jobs.job import Job, decoder_for
 from beamcli.jobs.output import Observer, Tally
 
 T = TypeVar("T")
-
-open_job = Job
-
-
-def open_decoder(options: dict[str, Any], beside: Path | None = None) -> Decoder:
-    return decoder_for(InputFiles(beside) if beside else None, options)
 
 
 class TerminalObserver(Observer):

@@ -23,6 +23,7 @@ from beamcli.core.settings import (
     Scale,
     WordMarks,
 )
+from beamcli.formats.output.writers import FormatName
 from beamcli.formats.setting_values import PATH_SETTINGS
 
 INPUT, SEARCH, LM, BIAS, TIMES = "input", "search", "lm", "bias", "times"
@@ -50,6 +51,30 @@ Output = Annotated[
         show_default="standard output",
         rich_help_panel=OUTPUT_PANEL,
     ),
+]
+# Kept as typed, since a closing slash says that a folder is meant.
+OutputOrFolder = Annotated[
+    str | None,
+    Option(
+        "--output",
+        "-o",
+        help="Write here, all or nothing. A folder for the subtitles of several inputs.",
+        metavar="PATH",
+        show_default="standard output",
+        rich_help_panel=OUTPUT_PANEL,
+    ),
+]
+Format = Annotated[
+    FormatName | None,
+    Option(
+        help="What to write.",
+        show_default="by the suffix of -o, else text, or jsonl if text cannot show what was asked for",
+        rich_help_panel=OUTPUT_PANEL,
+    ),
+]
+Ids = Annotated[bool, Option(help="Print the id even for a single input.", rich_help_panel=OUTPUT_PANEL)]
+Resume = Annotated[
+    bool, Option(help="Keep what an earlier run to the same -o finished.", rich_help_panel=JOB_PANEL)
 ]
 Jobs = Annotated[
     int | None,

@@ -12,7 +12,6 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from beamcli.cli.display import safe
 from beamcli.core.settings import option_name
 from beamcli.evaluation.metrics.alignment import Alignment
 from beamcli.evaluation.metrics.figures import Figures
@@ -20,6 +19,7 @@ from beamcli.evaluation.metrics.scores import Scores
 from beamcli.evaluation.report import summary
 from beamcli.evaluation.report.charts import heat_colours
 from beamcli.evaluation.report.summary import Section, percent, points
+from beamcli.formats.output.terminal import safe
 
 _WIDEST = 100
 _INDENT = 2

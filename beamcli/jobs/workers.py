@@ -8,7 +8,6 @@ import numpy as np
 
 from beamcli.core.errors import BeamError, InputError
 from beamcli.core.parallel import map_in_groups
-from beamcli.core.parallel import map_in_order as map_in_order
 from beamcli.core.results import Result
 from beamcli.jobs.utterances import Utterance
 

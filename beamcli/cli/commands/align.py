@@ -5,9 +5,19 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from beamcli.cli.commands.decode import OutputOrFolder
 from beamcli.cli.job import TerminalObserver
-from beamcli.cli.options import INPUT, LM, OUTPUT_PANEL, TIMES, Inputs, Jobs, Lengths, Shard, with_settings
+from beamcli.cli.options import (
+    INPUT,
+    LM,
+    OUTPUT_PANEL,
+    TIMES,
+    Inputs,
+    Jobs,
+    Lengths,
+    OutputOrFolder,
+    Shard,
+    with_settings,
+)
 from beamcli.jobs.alignment import align_files
 
 

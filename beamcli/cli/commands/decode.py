@@ -1,44 +1,21 @@
 """`beamcli decode`: posteriors to transcripts and N-best lists."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any
-
-from typer import Option
+from typing import Any
 
 from beamcli.cli.job import TerminalObserver
-from beamcli.cli.options import JOB_PANEL, OUTPUT_PANEL, Inputs, Jobs, Lengths, Manifest, Shard, with_settings
-from beamcli.core.errors import BeamError
-from beamcli.core.results import Result
-from beamcli.formats.output.atomic import PathLike
-from beamcli.formats.output.writers import FormatName
-from beamcli.jobs.output import decode_files, require_seconds, write_outcomes
-
-__all__ = ["require_seconds"]
-
-# Kept as typed, since a closing slash says that a folder is meant.
-OutputOrFolder = Annotated[
-    str | None,
-    Option(
-        "--output",
-        "-o",
-        help="Write here, all or nothing. A folder for the subtitles of several inputs.",
-        metavar="PATH",
-        show_default="standard output",
-        rich_help_panel=OUTPUT_PANEL,
-    ),
-]
-Format = Annotated[
-    FormatName | None,
-    Option(
-        help="What to write.",
-        show_default="by the suffix of -o, else text, or jsonl if text cannot show what was asked for",
-        rich_help_panel=OUTPUT_PANEL,
-    ),
-]
-Ids = Annotated[bool, Option(help="Print the id even for a single input.", rich_help_panel=OUTPUT_PANEL)]
-Resume = Annotated[
-    bool, Option(help="Keep what an earlier run to the same -o finished.", rich_help_panel=JOB_PANEL)
-]
+from beamcli.cli.options import (
+    Format,
+    Ids,
+    Inputs,
+    Jobs,
+    Lengths,
+    Manifest,
+    OutputOrFolder,
+    Resume,
+    Shard,
+    with_settings,
+)
+from beamcli.jobs.output import decode_files
 
 
 @with_settings()
@@ -75,17 +52,3 @@ def command(
         **options,
     )
     observer.conclude(tally)
-
-
-def write_results(
-    outcomes: Iterable[tuple[str, Result | BeamError]],
-    output: PathLike | None,
-    name: FormatName,
-    inputs: Iterable[PathLike],
-    count: int | None,
-    bare: bool = False,
-    verb: str = "Decoding",
-) -> None:
-    """Writes the results and reports the failures; leaves with status 1 if there were any."""
-    observer = TerminalObserver(verb, output)
-    observer.conclude(write_outcomes(outcomes, output, name, inputs, count, bare, observer))

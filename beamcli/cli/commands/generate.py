@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from beamcli.cli.commands.decode import write_results
 from beamcli.cli.display import warn
-from beamcli.cli.options import BIAS, LM, OUTPUT_PANEL, PANELS, SEARCH, Output, with_settings
+from beamcli.cli.job import TerminalObserver
+from beamcli.cli.options import BIAS, LM, OUTPUT_PANEL, PANELS, SEARCH, Ids, Output, with_settings
 from beamcli.core import defaults
 from beamcli.core.errors import BeamError, InputError, UsageError
 from beamcli.core.results import Result
@@ -20,6 +20,7 @@ from beamcli.formats.audio import SUFFIXES
 from beamcli.formats.output.writers import format_for
 from beamcli.formats.settings_file import resolve_settings, settings_paths
 from beamcli.formats.text import read_text
+from beamcli.jobs.output import write_outcomes
 from beamcli.sequence.generator import (
     ALPHA,
     BETA_PER_ALPHA,
@@ -110,9 +111,7 @@ def command(
             rich_help_panel=OUTPUT_PANEL,
         ),
     ] = None,
-    ids: Annotated[
-        bool, Option(help="Print the id even for a single input.", rich_help_panel=OUTPUT_PANEL)
-    ] = False,
+    ids: Ids = False,
 ) -> None:
     """Beam search for language models, translation models, Whisper and JSON tables.
 
@@ -126,7 +125,7 @@ def command(
             raise UsageError(f"{path}: no such file; give a file of inputs, or the text itself with --prompt")
     name = format or format_for(output) or ("jsonl" if options.get("nbest", 1) > 1 else "text")
     if name not in ("text", "jsonl"):
-        raise UsageError(f"generate writes no {name} files, which are made of times; use .txt or .jsonl")
+        raise UsageError(f"generate writes no {name} files; use .txt or .jsonl")
     if name == "text" and options.get("nbest", 1) > 1:
         warn("the text format has no place for what --nbest adds; use --format jsonl")
     _refuse_unused(resolve_settings(options), options, length_norm)
@@ -152,7 +151,10 @@ def command(
         *settings_paths(generator.settings).values(),
         *filter(None, [options.get("config")]),
     ]
-    write_results(_outcomes(generator, given), output, name, read, len(given), bare)
+    observer = TerminalObserver("Generating", output)
+    observer.conclude(
+        write_outcomes(_outcomes(generator, given), output, name, read, len(given), bare, observer)
+    )
 
 
 def _refuse_unused(settings: Settings, typed: dict[str, Any], length_norm: LengthNorm) -> None:

@@ -10,12 +10,13 @@ from typing import Annotated, Any, Literal, TextIO
 import typer
 from typer import Argument, Option
 
-from beamcli.cli.display import note, safe
+from beamcli.cli.display import note
 from beamcli.cli.options import INPUT, LM, PANELS, Output, with_settings
 from beamcli.core.errors import UsageError
 from beamcli.formats.corpus import corpus_files
 from beamcli.formats.output.atomic import atomic_output
 from beamcli.formats.output.nbest import json_line
+from beamcli.formats.output.terminal import safe
 from beamcli.formats.settings_file import resolve_settings, settings_paths
 from beamcli.lm.kneser_ney import FALLBACK_DISCOUNTS
 from beamcli.lm.perplexity import CorpusScore, SentenceScore, score_lm

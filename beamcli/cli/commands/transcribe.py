@@ -5,8 +5,19 @@ from typing import Annotated, Any
 from typer import Option
 
 from beamcli.cli.audio import AudioFiles, AudioTerminal
-from beamcli.cli.commands.decode import Format, Ids, OutputOrFolder, Resume
-from beamcli.cli.options import BIAS, LM, SEARCH, TIMES, Manifest, Shard, with_settings
+from beamcli.cli.options import (
+    BIAS,
+    LM,
+    SEARCH,
+    TIMES,
+    Format,
+    Ids,
+    Manifest,
+    OutputOrFolder,
+    Resume,
+    Shard,
+    with_settings,
+)
 from beamcli.core import defaults
 from beamcli.models.acoustic import DEFAULT_WINDOW_SECONDS
 from beamcli.models.devices import Dtype
