@@ -9,6 +9,10 @@ if TYPE_CHECKING:
     from beamcli.core.errors import BeamError, InputError, UsageError
     from beamcli.core.results import Hypothesis, Partial, Result, Segment, Token, Word
     from beamcli.ctc.decoder import Decoder
+    from beamcli.evaluation.evaluating import evaluate, evaluate_decoder
+    from beamcli.evaluation.report.report import Report
+    from beamcli.evaluation.tuning.sweeping import sweep
+    from beamcli.evaluation.tuning.weights import tune
     from beamcli.jobs.alignment import align_files
     from beamcli.jobs.inspection import inspect
     from beamcli.jobs.output import decode_files
@@ -31,6 +35,7 @@ __all__ = [
     "InputError",
     "Partial",
     "Recording",
+    "Report",
     "Rescorer",
     "Result",
     "Segment",
@@ -43,10 +48,14 @@ __all__ = [
     "__version__",
     "align_files",
     "decode_files",
+    "evaluate",
+    "evaluate_decoder",
     "inspect",
     "save_posteriors",
     "stream_file",
+    "sweep",
     "transcribe_files",
+    "tune",
 ]
 
 # Imported on first use, so that the command line can start before NumPy does.
@@ -54,6 +63,10 @@ _HOMES = {
     "core.errors": ("BeamError", "InputError", "UsageError"),
     "core.results": ("Hypothesis", "Partial", "Result", "Segment", "Token", "Word"),
     "ctc.decoder": ("Decoder",),
+    "evaluation.evaluating": ("evaluate", "evaluate_decoder"),
+    "evaluation.report.report": ("Report",),
+    "evaluation.tuning.sweeping": ("sweep",),
+    "evaluation.tuning.weights": ("tune",),
     "jobs.inspection": ("inspect",),
     "jobs.alignment": ("align_files",),
     "jobs.output": ("decode_files",),

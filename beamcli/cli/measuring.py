@@ -138,9 +138,7 @@ def show(
     """Prints the report, which now also holds the command and all that the terminal warned of."""
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     report.figures["command_line"] = join(["beamcli", report.figures["command"], *_typed_words(ctx), *added])
-    report.figures["warnings"] = list(
-        dict.fromkeys([*warned, *report.figures["coverage"]["failed"].values(), *faults])
-    )
+    report.figures["warnings"] = list(dict.fromkeys([*warned, *faults]))
     if format == "json":
         report.write_json(stream)
     else:

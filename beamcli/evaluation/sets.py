@@ -46,8 +46,7 @@ def row_of(id: str, transcript: Any) -> Row:
 def pair_transcripts(
     refs: Texts, hyps: Texts | Sequence[Path], baseline: Texts | None, scoring: Scoring
 ) -> tuple[Truth, Rows, Rows | None]:
-    ids = list(map(str, hyps)) if isinstance(hyps, Mapping) else None
-    references = _reference_sheet(refs, ids, scoring)
+    references = _reference_sheet(refs, _own_ids(hyps), scoring)
     is_shards = isinstance(hyps, list) and hyps and all(isinstance(each, os.PathLike) for each in hyps)
     sources: list[Any] = [*(hyps if is_shards else [hyps]), *([] if baseline is None else [baseline])]  # type: ignore[misc]
     sheets = [_output_sheet(source, lambda: list(rows_by_id([references])), scoring) for source in sources]
@@ -61,6 +60,8 @@ def pair_inputs(
     decoder: Decoder, matrices: Any, refs: Texts, scoring: Scoring, manifest: PathLike | None
 ) -> tuple[Truth, Inputs]:
     """`matrices` are a list or a 3-D array, a dict or an .npz archive by id, or a Job of files."""
+    if isinstance(refs, str | os.PathLike):
+        refs = _reference_sheet(refs, None, scoring)
     if isinstance(matrices, Job):
         inputs = Inputs(matrices.ids(), matrices.utterances)
     elif isinstance(matrices, Inputs):
@@ -85,7 +86,7 @@ def _held_inputs(decoder: Decoder, matrices: Any, refs: Texts) -> Inputs:
         raise UsageError("matrices must be a list of matrices, a 3-D array, a dict by id or a Job of files")
     if not isinstance(matrices, Mapping):
         rows = decoder.reader.split(matrices, None) if getattr(matrices, "ndim", 1) == 3 else matrices
-        matrices = _by_id(rows, list(map(str, refs)) if isinstance(refs, Mapping) else None)
+        matrices = _by_id(rows, _own_ids(refs))
     utterances = [Utterance(str(key), partial(matrices.__getitem__, key)) for key in matrices]
     return Inputs([each.id for each in utterances], lambda: utterances)
 
@@ -108,6 +109,12 @@ def _output_sheet(source: Texts, ids: Callable[[], list[str]], scoring: Scoring)
 
 def _held_sheet(texts: Mapping[Any, Any]) -> Sheet:
     return Sheet("the texts", [row_of(str(key), text) for key, text in texts.items()])
+
+
+def _own_ids(texts: Any) -> list[str] | None:
+    if isinstance(texts, Sheet) and not is_bare(settle(texts, None)):
+        return list(rows_by_id([texts]))
+    return list(map(str, texts)) if isinstance(texts, Mapping) else None
 
 
 def _by_id(values: Iterable[Any], ids: list[str] | None) -> dict[str, Any]:

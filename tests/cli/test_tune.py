@@ -61,7 +61,7 @@ def test_python_tunes_from_the_decoders_weights_and_holds_some(sample):
     decoder = Decoder(vocab=sample / "vocab.json", lm=sample / "lm.arpa", alpha=2.2, beta=0.7)
     matrices = list(np.load(sample / "tune.npz").values())
     refs = list(read_transcripts(sample / "tune.refs.txt").values())
-    tuned = tune(decoder, matrices, refs, hold=["beta"])
+    tuned = tune(decoder, matrices, sample / "tune.refs.txt", hold=["beta"])
     before, after = (evaluate(refs, each.decode_batch(matrices)).wer for each in (decoder, tuned.decoder))
     assert tuned.report.figures["tuning"]["start_rate"] == before > after == tuned.report.wer
     assert tuned.decoder.settings.beta == 0.7 and tuned.weights["alpha"] < 2.2
@@ -69,18 +69,19 @@ def test_python_tunes_from_the_decoders_weights_and_holds_some(sample):
         tune(decoder, matrices, refs, hold=["lm_weight"])
 
 
-def test_the_shares_of_a_mixture_go_to_the_model_that_fits(sample, tuning_set, tmp_path):
-    (tmp_path / "other.txt").write_text("SHIPS SAIL FAR\nFAR SHIPS SINK\n")
-    beamcli("lm", "train", "other.txt", "--order", 2, "-o", "other.arpa")
+def test_the_shares_of_a_mixture_are_fitted_unless_typed(sample, tuning_set, tmp_path):
+    beamcli("lm", "train", sample / "corpus.txt", "--order", 1, "-o", "words.arpa")
+    (tmp_path / "own.txt").write_text("\n".join(read_transcripts(tuning_set[2]).values()))
+    beamcli("lm", "train", "own.txt", "-o", "own.arpa")
     models = [
         "--lm",
-        "other.arpa",
+        "words.arpa",
+        "--lm",
+        "own.arpa",
         "--lm",
         sample / "lm.arpa",
-        "--lm",
-        "other.arpa",
         "--alpha",
-        0.8,
+        0.2,
         "--beta",
         1,
     ]

@@ -37,6 +37,7 @@ def write_page(stream: TextIO, report: Figures, scores: Scores) -> None:
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{allowed}'"
     title = _TITLES[report["command"]]
+    warnings = [*report["warnings"], *report["coverage"]["failed"].values()]
     stream.write(f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
@@ -46,7 +47,7 @@ def write_page(stream: TextIO, report: Figures, scores: Scores) -> None:
 {_data("report", report)}{_data("spellings", data.spellings())}
 </head><body>
 <header><h1>{title}</h1><p>{summary.extent(report)} · {escape(summary.signature(report))}</p></header>
-<main>{_card(Section("Warnings", notes=report["warnings"]), style="warnings") if report["warnings"] else ""}
+<main>{_card(Section("Warnings", notes=warnings), style="warnings") if warnings else ""}
 <div class="tiles">{"".join(_tiles(report))}</div>
 {"".join(_tables(report))}<div class="columns">{"".join(_cards(report))}</div>
 {_utterances(report, scores)}{_reproduction(report)}</main>

@@ -77,7 +77,7 @@ def _gaps(figures: Figures) -> Iterator[str]:
     coverage, baseline = figures["coverage"], figures.get("baseline", {})
     missing = "left out" if coverage["subset"] else "counted as deleted"
     gaps = [
-        (list(coverage["failed"].values()), "utterance", "no decoding, counted as deleted"),
+        (list(coverage["failed"]), "utterance", "no decoding, counted as deleted"),
         (coverage["missing"], "reference", f"no utterance, {missing}"),
         (coverage["extra"], "utterance", "no reference, left out"),
         (baseline.get("missing"), "reference", "no transcript in the baseline, left out of the comparison"),
