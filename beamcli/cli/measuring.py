@@ -22,6 +22,7 @@ from beamcli.evaluation.report.report import Report
 from beamcli.evaluation.report.summary import some
 from beamcli.evaluation.sets import Inputs
 from beamcli.formats.output.atomic import PathLike, is_standard_output, refuse_overwriting
+from beamcli.formats.output.writers import promised_format
 from beamcli.formats.settings_file import read_table
 from beamcli.formats.transcripts.files import possible_ids, rows_by_id
 from beamcli.formats.transcripts.forms import Form, read_sheet
@@ -43,7 +44,12 @@ Refs = Annotated[
     ),
 ]
 ReportFormat = Annotated[
-    Literal["table", "json"], Option(help="How to print the report.", rich_help_panel=OUTPUT_PANEL)
+    Literal["table", "json", "html"] | None,
+    Option(
+        help="How to print the report.",
+        show_default="by the suffix of -o, else table",
+        rich_help_panel=OUTPUT_PANEL,
+    ),
 ]
 ReportFile = Annotated[
     Path | None,
@@ -64,6 +70,7 @@ _SCORING = {
     "subset": _scoring(bool, "Score only the ids on both sides. Otherwise a missing one counts as wrong."),
     "refs_format": _scoring(Form, "The form of the references.", "auto"),
 }
+_REPORT_SUFFIXES = {".html": "html", ".htm": "html", ".json": "json"}
 _NOT_REPRODUCED = ("output", "report", "format", "quiet")
 
 
@@ -78,6 +85,12 @@ def with_scoring(command: Command) -> Command:
 
     own = [parameter for parameter in parameters_of(command) if parameter.name != "scoring"]
     return declare(wrapper, [*own, *starmap(keyword, _SCORING.items())])
+
+
+def report_format(format: str | None, output: Path | None, report: Path | None) -> str:
+    """The format to print. Names that promise another are refused before the work."""
+    promised_format(report, _REPORT_SUFFIXES)
+    return format or promised_format(output, _REPORT_SUFFIXES | {".txt": "table"}) or "table"
 
 
 def open_inputs(
@@ -141,6 +154,8 @@ def show(
     report.figures["warnings"] = list(dict.fromkeys([*warned, *faults]))
     if format == "json":
         report.write_json(stream)
+    elif format == "html":
+        report.write_page(stream)
     else:
         from beamcli.cli.report_display import show_report
 

@@ -14,13 +14,11 @@ from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.posteriors.files import Entry, list_entries, read_lengths, sample_arrays
 from beamcli.formats.settings_file import resolve_settings, settings_paths
-from beamcli.jobs.base import BaseJob, files_behind
+from beamcli.jobs.base import BaseJob
 from beamcli.jobs.files import InputFiles
 from beamcli.jobs.surroundings import settings_for
 from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import Outcome, decode_utterances
-
-__all__ = ["Job", "Utterance", "files_behind"]
 
 _SAMPLE_SIZE = 16
 _SAMPLE_BYTES = 16 << 20

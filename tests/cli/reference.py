@@ -63,7 +63,7 @@ def shared_options(parameters):
     """By panel, the commonest form of each option that several commands have."""
     forms, shared = defaultdict(Counter), defaultdict(dict)
     for parameter in parameters:
-        if parameter.param_type_name == "option" and parameter.name != "format":
+        if parameter.param_type_name == "option":
             forms[name_of(parameter)][parameter.rich_help_panel or "General", entry(parameter)] += 1
     for name, uses in forms.items():
         (panel, line), count = uses.most_common(1)[0]

@@ -60,12 +60,27 @@ def test_no_output_replaces_posteriors_audio_or_a_model(folder, sample, command,
     words = {
         "decode": ["decode", folder / "b.npy", "--format", "text"],
         "stream": ["stream", folder / "b.npy", "--format", "text"],
-        "eval": ["eval", folder / "b.npy", "--refs", folder / "refs.txt"],
+        "eval": ["eval", folder / "b.npy", "--refs", folder / "refs.txt", "--format", "table"],
         "tune": ["tune", folder / "b.npy", "--refs", folder / "refs.txt", "--lm", sample / "lm.arpa"],
-        "lm score": ["lm", "score", sample / "corpus.txt", "--lm", sample / "lm.arpa"],
+        "lm score": ["lm", "score", sample / "corpus.txt", "--lm", sample / "lm.arpa", "--format", "text"],
     }
     status, _, err = beamcli(*words[command], "-o", folder / name)
-    assert status == 2 and f"{name} holds" in err and (folder / name).read_bytes() == before
+    assert status == 2 and (folder / name).read_bytes() == before
+    assert f"{name} {'is named as' if command == 'tune' else 'holds'}" in err
+
+
+@pytest.mark.parametrize("command", ["eval", "sweep", "lm score"])
+def test_the_suffix_holds_for_figures_too(folder, sample, tmp_path, command):
+    refs = tmp_path / "refs.txt"
+    refs.write_text("b BYE\n")
+    given = (
+        [refs, "--no-ids", "--lm", sample / "lm.arpa"]
+        if " " in command
+        else [folder / "b.npy", "--refs", refs]
+    )
+    assert beamcli(*command.split(), *given, "-o", tmp_path / "out.json").status == 0
+    assert json.loads((tmp_path / "out.json").read_text())
+    assert beamcli(*command.split(), *given, "-o", tmp_path / "out.csv").status == 2
 
 
 def test_a_model_may_replace_a_model(sample, tmp_path):

@@ -46,7 +46,7 @@ def command(
     max_wer: Annotated[str | None, _limit_option("WER")] = None,
     max_cer: Annotated[str | None, _limit_option("CER")] = None,
     worst: Annotated[int, scoring_option("Utterances to show aligned.", min=0)] = 5,
-    format: measuring.ReportFormat = "table",
+    format: measuring.ReportFormat = None,
     output: Output = None,
     report: measuring.ReportFile = None,
     jobs: Jobs = None,
@@ -62,6 +62,7 @@ def command(
     Example:
         beamcli eval --refs sample_data/refs.txt --report report.html
     """
+    printed = measuring.report_format(format, output, report)
     limits = {
         name: _read_limit(name, typed)
         for name, typed in (("wer", max_wer), ("cer", max_cer))
@@ -98,7 +99,7 @@ def command(
         if (rate := found.figures[name]) > limit and not math.isclose(rate, limit)
     ]
     with atomic_output(output) as stream:
-        measuring.show(found, ctx, stream, format, faults)
+        measuring.show(found, ctx, stream, printed, faults)
     measuring.conclude(found, report, faults)
 
 

@@ -17,6 +17,7 @@ from beamcli.formats.corpus import corpus_files
 from beamcli.formats.output.atomic import atomic_output
 from beamcli.formats.output.nbest import json_line
 from beamcli.formats.output.terminal import safe
+from beamcli.formats.output.writers import promised_format
 from beamcli.formats.settings_file import resolve_settings, settings_paths
 from beamcli.lm.kneser_ney import FALLBACK_DISCOUNTS
 from beamcli.lm.perplexity import CorpusScore, SentenceScore, score_lm
@@ -110,7 +111,10 @@ def score(
     options: dict[str, Any],
     texts: Texts = None,
     output: Output = None,
-    format: Annotated[Literal["text", "json"], Option(help="How to write the scores.")] = "text",
+    format: Annotated[
+        Literal["text", "json"] | None,
+        Option(help="How to write the scores.", show_default="by the suffix of -o, else text"),
+    ] = None,
     summary: Annotated[bool, Option("--summary", help="Leave out the sentences' own scores.")] = False,
     ids: Ids = None,
     vocab: Vocab = None,
@@ -123,7 +127,8 @@ def score(
         beamcli lm score sample_data/refs.txt --lm sample_data/lm.arpa
     """
     options, texts = options | ({"vocab": vocab} if vocab else {}), _or_standard_input(texts)
-    write_row, write_totals = (_json_row, _json_totals) if format == "json" else (_text_row, _text_totals)
+    name = format or promised_format(output, {".txt": "text", ".tsv": "text", ".json": "json"})
+    write_row, write_totals = (_json_row, _json_totals) if name == "json" else (_text_row, _text_totals)
     sources = [
         *corpus_files(texts),
         *settings_paths(resolve_settings(options)).values(),

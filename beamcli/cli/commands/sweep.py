@@ -40,7 +40,7 @@ def command(
             rich_help_panel=PANELS[SEARCH],
         ),
     ] = None,
-    format: measuring.ReportFormat = "table",
+    format: measuring.ReportFormat = None,
     output: Output = None,
     report: measuring.ReportFile = None,
     jobs: Jobs = None,
@@ -54,6 +54,7 @@ def command(
     Example:
         beamcli sweep --refs sample_data/refs.txt --lm sample_data/lm.arpa --widths 1,4,16
     """
+    printed = measuring.report_format(format, output, report)
     decoder, arguments = measuring.open_inputs(
         inputs, refs, options, scoring, [output, report], jobs=jobs, lengths=lengths, manifest=manifest
     )
@@ -64,7 +65,7 @@ def command(
         **arguments,
     )
     with atomic_output(output) as stream:
-        measuring.show(rows.report, ctx, stream, format)
+        measuring.show(rows.report, ctx, stream, printed)
     measuring.conclude(rows.report, report)
 
 

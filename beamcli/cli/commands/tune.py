@@ -15,6 +15,7 @@ from beamcli.evaluation.metrics.figures import Figures
 from beamcli.evaluation.report import summary
 from beamcli.evaluation.tuning.weights import LADDERS, tune
 from beamcli.formats.output.atomic import is_standard_output
+from beamcli.formats.output.writers import promised_format
 from beamcli.formats.settings_file import write_settings
 
 _USUAL_OUTPUT = Path("settings.toml")
@@ -37,7 +38,7 @@ def command(
             rich_help_panel=OUTPUT_PANEL,
         ),
     ] = None,
-    format: measuring.ReportFormat = "table",
+    format: measuring.ReportFormat = None,
     report: measuring.ReportFile = None,
     jobs: Jobs = None,
     lengths: Lengths = None,
@@ -52,6 +53,8 @@ def command(
     Example:
         beamcli tune sample_data/tune.npz --refs sample_data/tune.refs.txt --lm sample_data/lm.arpa -o my.toml
     """
+    printed = measuring.report_format(format, None, report)
+    promised_format(output, {".toml": "settings", ".txt": "settings"})
     if output is None and _USUAL_OUTPUT.exists():
         raise UsageError(f"{_USUAL_OUTPUT} exists; give `-o {_USUAL_OUTPUT}` to replace it, or another name")
     output = output or _USUAL_OUTPUT
@@ -61,9 +64,9 @@ def command(
     tuned = tune(decoder, hold=options.keys() & LADDERS, **arguments)
     write_settings(output, tuned.decoder.settings, _comment(tuned.report.figures, refs))
     if is_standard_output(output):
-        measuring.show(tuned.report, ctx, sys.stderr, format, added=["--output", "-"])
+        measuring.show(tuned.report, ctx, sys.stderr, printed, added=["--output", "-"])
     else:
-        measuring.show(tuned.report, ctx, sys.stdout, format, added=["--output", str(output.absolute())])
+        measuring.show(tuned.report, ctx, sys.stdout, printed, added=["--output", str(output.absolute())])
         note(f"saved the settings; use them with --config {output}")
     measuring.conclude(tuned.report, report)
 

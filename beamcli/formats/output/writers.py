@@ -3,16 +3,17 @@
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Result, Word
 from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable, refuse_overwriting
 from beamcli.formats.output.terminal import safe_lines
 
+T = TypeVar("T")
 FormatName = Literal["text", "jsonl", "csv", "trn", "tsv", "ctm", "srt", "vtt"]
 
 Write = Callable[[str, Iterable[str]], object]  # takes an id and the pieces of its rendered text
@@ -29,9 +30,9 @@ _SUFFIXES: dict[str, FormatName] = {
     ".srt": "srt",
     ".vtt": "vtt",
 }
-# Names that promise a format which is not written here.
+# Names that promise a format which transcripts do not have.
 _FOREIGN_SUFFIXES = (
-    r"(?i)\.(npy|npz|ark|scp|pt|pkl|h5|parquet|wav|flac|mp3|m4a|arpa|bin|gz|bz2|xz|zst|zip"
+    r"\.(npy|npz|ark|scp|pt|pkl|h5|parquet|wav|flac|mp3|m4a|arpa|bin|gz|bz2|xz|zst|zip"
     r"|html?|xml|ya?ml|toml|xlsx?|ods|docx?|odt|rtf|pdf|stm|rttm|textgrid|eaf|ass|ssa|sub|lrc|ttml)"
 )
 _UNFIT_FOR_A_NAME = r"^\.|[%/\\:\x00-\x1f]"
@@ -50,14 +51,18 @@ class Format(NamedTuple):
 
 
 def format_for(output: PathLike | None) -> FormatName | None:
-    """The format that a file's name promises."""
-    suffix = Path(output or "").suffix
-    if re.fullmatch(_FOREIGN_SUFFIXES, suffix):
+    return promised_format(output, _SUFFIXES)
+
+
+def promised_format(output: PathLike | None, by_suffix: Mapping[str, T]) -> T | None:
+    """The format that a file's name promises, if any. A promise that cannot be kept is refused."""
+    suffix = Path(output or "").suffix.lower()
+    if suffix not in by_suffix and (suffix in _SUFFIXES or re.fullmatch(_FOREIGN_SUFFIXES, suffix)):
         raise UsageError(
-            f"{output} is named as a {suffix} file, and transcripts are not written as that;"
-            f" end the name with one of {', '.join(_SUFFIXES)}"
+            f"{output} is named as a {suffix} file, which this output is not;"
+            f" end the name with one of {', '.join(by_suffix)}"
         )
-    return _SUFFIXES.get(suffix.lower())
+    return by_suffix.get(suffix)
 
 
 def plain_id(id: str) -> str:
