@@ -67,3 +67,28 @@ def test_a_lexicon_of_single_tokens_allows_any_text():
     decoder = Decoder(vocab=labels, lexicon=[f"{label} {label}" for label in labels])
     best = decoder.decode(np.eye(4)[[2, 3, 1, 3, 2]]).nbest[0]
     assert (best.text, best.bias, best.mismatch) == ("KM MK", 0, False)
+
+
+@pytest.mark.parametrize("entries", [["K73 K 7 3", "M55 M 5 5"], ["K73", "M55"]])
+def test_a_stream_finds_the_match_in_rounded_probabilities(entries):
+    decoder = Decoder(vocab=SPACED, lexicon=entries, on_mismatch="force", scale="probs")
+    matched = 0
+    for seed in range(30):
+        scores = np.exp(
+            4 * np.random.default_rng(seed).normal(size=(130, len(SPACED))) + 8 * np.eye(len(SPACED))[0]
+        )
+        matrix, stream = (scores / scores.sum(axis=1, keepdims=True)).round(3), decoder.stream()
+        for chunk in np.array_split(matrix, 20):
+            stream.feed(chunk)
+        text = decoder.decode(matrix).text
+        assert stream.finish().text == text
+        matched += bool(text)
+    assert matched > 10
+
+
+def test_headwords_that_fill_every_frame_get_times():
+    lexicon, options = ["a K |", "a M 3 |", "b K 7 7 |"], {"timestamps": True, "nbest": 10, "layout": "TV"}
+    decoder = Decoder(vocab=SPACED, lexicon=lexicon, hotwords={"a": 1000}, scale="logits", **options)
+    for seed in range(100):
+        for hypothesis in decoder.decode(np.random.default_rng(seed).normal(size=(5, len(SPACED)))).nbest:
+            assert [word.word for word in hypothesis.words] == hypothesis.text.split()

@@ -88,17 +88,22 @@ def fitted_spans(matrix: np.ndarray, vocabulary: Vocabulary, lists: Sequence[Seq
 
 def _headwords(steps: np.ndarray, scorers: TextScorer) -> Spellings:
     """The words of a pronouncing lexicon, each of which is closed by the token after it."""
-    pieces, start = [scorers.vocabulary.pieces[token] for token in steps["token"][1:-1].tolist()], 0
+    tokens, start = steps["token"][1:-1].tolist(), 0
+    pieces = [scorers.vocabulary.pieces[token] for token in tokens]
+    has_sound = np.diff(scorers.scorer.pronunciations.spelling.offsets)[tokens] > 0
     as_spelled = scorers.scorer.end_piece  # closes what is no headword, or what a stream has yet to end
     names: list[str] = []
     lengths: list[int] = []
     *closing_pieces, last = steps["closing_piece"][1:].tolist()
     for end, piece in enumerate([*closing_pieces, as_spelled if last == NONE else last]):
-        if piece != NONE:
-            spelled, sizes = spellings_of(b"".join(pieces[start:end]))
-            if spelled and piece != as_spelled:
-                spelled, sizes = [scorers.text_of(piece)], [sum(sizes)]
-            names += spelled
-            lengths += sizes
-            start = end
+        if piece == NONE:
+            continue
+        # Marks between words are not written, and their time goes to the next word.
+        first = next((at for at in range(start, end) if has_sound[at] and pieces[at].strip()), end)
+        spelled, sizes = spellings_of(b"".join(pieces[first:end]))
+        if spelled:
+            sizes[0] += len(b"".join(pieces[start:first]).replace(b" ", b""))
+            names += spelled if piece == as_spelled else [scorers.text_of(piece)]
+            lengths += sizes if piece == as_spelled else [sum(sizes)]
+        start = end
     return names, lengths
