@@ -54,7 +54,8 @@ def piece_spelling(pieces: str, alphabet: Alphabet, passed_over: set[str]) -> Sp
 def with_marks(arcs: Arcs) -> Arcs:
     """Lets other marks stand before and after a word, but neither inside it nor in place of a space."""
     spaces = arcs.select(arcs.labels == ord(" "))
-    starts = np.unique(np.r_[0, arcs.targets[np.isin(arcs.labels, [ord(" "), ord(_SOFT_SPACE)])]])
+    after_soft_spaces = arcs.targets[arcs.labels == ord(_SOFT_SPACE)]
+    starts = np.flatnonzero(np.bincount(np.r_[0, spaces.targets, after_soft_spaces]))
     # Between a word's closing marks and the space before the next word
     closed = len(arcs.final) + np.arange(len(starts))
     # A mark may stand between spaces, but must not be the whole text.
