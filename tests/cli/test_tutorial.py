@@ -26,9 +26,9 @@ def run_page(sample, tmp_path, monkeypatch):
 def test_the_tutorial_does_what_it_says(run_page):
     printed = run_page("tutorial.md")
     scored = [out for out in printed if "How good is it?" in out]
-    plain, tuned, with_hotwords = (float(re.match(r"WER ([\d.]+)%", out)[1]) for out in scored)
-    assert with_hotwords < tuned < 0.65 * plain
-    assert "): significant" in " ".join(scored[1].split())
+    plain, page, tuned, hotwords = (float(re.match(r"WER ([\d.]+)%", out)[1]) for out in scored)
+    assert hotwords < tuned < 0.65 * plain and tuned < page < 0.92 * plain
+    assert "): significant" in " ".join(scored[2].split())
     assert f"```text\n{printed[-1]}```" in (DOCS / "tutorial.md").read_text("utf-8")
 
 

@@ -90,3 +90,20 @@ def test_spelled_out_words_are_not_a_character_model(tmp_path):
     assert score_lm(["b r o w n"], model).unit == "word"
     train_lm(names, model, order=2, unit="char")
     assert score_lm(["brown"], model).unit == "char"
+
+
+@pytest.mark.parametrize(
+    ("letters", "hotword", "tokens", "written"),
+    [
+        (LATIN, "José", "jose", "José"),
+        (LATIN + "é", "José", "josé", "josé"),
+        (TURKISH, "Iğdır", "ığdır", "ığdır"),
+        (BYTES, "오늘", [f"<0x{byte:02X}>" for byte in "오늘".encode()], "오늘"),
+    ],
+)
+def test_a_hotword_is_found_and_one_that_lost_an_accent_is_written_as_given(
+    letters, hotword, tokens, written
+):
+    labels = labels_of(letters)
+    best = Decoder(vocab=labels, hotwords={hotword: 3}).decode(spoken(labels, tokens)).nbest[0]
+    assert (best.text, best.bias, best.hotwords) == (written, 3, (hotword,))
