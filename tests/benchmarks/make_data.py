@@ -120,7 +120,7 @@ def make_models(speech, corpus, out):
 
 
 def make_hotwords_and_names(speech, counts, out):
-    """Each set's own rare words among rare words that nobody says, and the utterances that hold the former."""
+    """Each set's rare words among rare words that nobody says, and the utterances that hold the former."""
     said = speech.words(speech.texts)
     unsaid = sorted(
         word for word, count in counts.items() if count < RARE_COUNT and word.isalpha() and word not in said
