@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from beamcli.jobs.output import decode_files
     from beamcli.jobs.streaming import stream_file
     from beamcli.lm.custom import WordModel
+    from beamcli.lm.perplexity import score_lm
+    from beamcli.lm.training import train_lm
     from beamcli.models.acoustic import AcousticModel
     from beamcli.sequence.generator import Generator
     from beamcli.sequence.rescoring.rescorer import Rescorer
@@ -52,8 +54,10 @@ __all__ = [
     "evaluate_decoder",
     "inspect",
     "save_posteriors",
+    "score_lm",
     "stream_file",
     "sweep",
+    "train_lm",
     "transcribe_files",
     "tune",
 ]
@@ -72,6 +76,8 @@ _HOMES = {
     "jobs.output": ("decode_files",),
     "jobs.streaming": ("stream_file",),
     "lm.custom": ("WordModel",),
+    "lm.perplexity": ("score_lm",),
+    "lm.training": ("train_lm",),
     "models.acoustic": ("AcousticModel",),
     "sequence.generator": ("Generator",),
     "sequence.rescoring.rescorer": ("Rescorer",),
