@@ -37,38 +37,26 @@ PANELS = {
 OUTPUT_PANEL, JOB_PANEL = "Output", "Batch jobs"
 
 _INPUTS = Argument(
-    help="Files of posteriors, or folders of them; - reads a list of paths from standard input.",
+    help="Files or folders of posteriors; - reads paths from standard input.",
     metavar="INPUT",
 )
 Inputs = Annotated[list[Path], _INPUTS]
 OptionalInputs = Annotated[list[Path] | None, _INPUTS]
-Output = Annotated[
-    Path | None,
-    Option(
-        "--output",
-        "-o",
-        help="Write here, all or nothing.",
-        show_default="standard output",
-        rich_help_panel=OUTPUT_PANEL,
-    ),
-]
-# Kept as typed, since a closing slash says that a folder is meant.
-OutputOrFolder = Annotated[
-    str | None,
-    Option(
-        "--output",
-        "-o",
-        help="Write here, all or nothing. A folder for the subtitles of several inputs.",
-        metavar="PATH",
-        show_default="standard output",
-        rich_help_panel=OUTPUT_PANEL,
-    ),
-]
+_OUTPUT = Option(
+    "--output",
+    "-o",
+    help="Write here, all or nothing.",
+    metavar="PATH",
+    show_default="standard output",
+    rich_help_panel=OUTPUT_PANEL,
+)
+Output = Annotated[Path | None, _OUTPUT]
+OutputOrFolder = Annotated[str | None, _OUTPUT]  # as typed, since a closing slash means a folder
 Format = Annotated[
     FormatName | None,
     Option(
-        help="What to write.",
-        show_default="by the suffix of -o, else text, or jsonl if text cannot show what was asked for",
+        help="What to write. Several inputs' subtitles need -o FOLDER.",
+        show_default="by the suffix of -o, else text, or jsonl for lists and times",
         rich_help_panel=OUTPUT_PANEL,
     ),
 ]

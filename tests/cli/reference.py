@@ -74,7 +74,8 @@ def shared_options(parameters):
 
 def page():
     listed = dict(commands(typer.main.get_command(build_app())))
-    shared = shared_options([parameter for command in listed.values() for parameter in command.params])
+    decode_first = [listed["decode"], *(command for name, command in listed.items() if name != "decode")]
+    shared = shared_options([parameter for command in decode_first for parameter in command.params])
     parts = [OPENING]
     for name, command in listed.items():
         description, *examples = re.split(r"Examples?:\n", plain(inspect.cleandoc(command.help)))
