@@ -46,8 +46,9 @@ class Arcs(NamedTuple):
 
 
 def joined_arcs(parts: list[Arcs], final: np.ndarray) -> Arcs:
-    sources, labels, targets, weights, _ = zip(*parts, strict=True)
-    return Arcs(*map(np.concatenate, (sources, labels, targets, weights)), final)  # type: ignore[call-arg]
+    *integers, weights, _ = zip(*parts, strict=True)
+    sources, labels, targets = (np.concatenate(column, dtype=np.int32) for column in integers)
+    return Arcs(sources, labels, targets, np.concatenate(weights, dtype=np.float32), final)
 
 
 class Budget:
