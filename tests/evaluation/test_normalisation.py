@@ -64,6 +64,12 @@ def test_characters_lead_in_scripts_without_spaces():
     assert evaluate(["the sign 水 means water"], ["the"]).figures["metric"] == "wer"
 
 
+def test_single_words_split_into_characters_are_warned_of():
+    with pytest.warns(UserWarning, match="references are split into characters"):
+        evaluate(["t h e", "m i l l"], ["the", "mill"])
+    assert evaluate(["t h e", "m i l l"], ["the", "mill"], spaces="ignore").cer == 0
+
+
 def test_tags_are_not_words_unless_counted():
     text = "<s> see [noise] a[i] ++UM++ in [1] </s>"
     assert (normalised(text), normalised(text, tags="count")) == ("see a[i] in [1]", text)

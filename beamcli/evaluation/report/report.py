@@ -26,7 +26,7 @@ class Report:
         self.scores = scores
         figures, recorded = figures_of(scores), recorded or {"settings": {}}
         references = json.dumps(sorted(zip(scores.ids, scores.aligned.references, strict=True)))
-        gaps = list(_gaps(figures))
+        doubts = [*_gaps(figures), *_split_letters(scores)]
         self.figures: Figures = {
             "command": command,
             "version": __version__,
@@ -37,7 +37,7 @@ class Report:
             "oracle": figures["oracle"] | recorded.get("oracle", {}),
             "fingerprints": recorded.get("fingerprints", {})
             | {"references": hashlib.sha256(references.encode()).hexdigest()},
-            "warnings": [*recorded.get("warnings", ()), *gaps],
+            "warnings": [*recorded.get("warnings", ()), *doubts],
         }
         self.figures["advice"] = list(advice(self.figures))
         self.wer: float = figures["wer"]
@@ -45,7 +45,7 @@ class Report:
         self.ser: float = figures["ser"]
         self.oracle_wer: float = figures["oracle_wer"]
         self.by_group: list[Figures] = figures.get("by_group", [])
-        for message in gaps:
+        for message in doubts:
             warnings.warn(worded(message), stacklevel=3)
 
     @cached_property
@@ -86,3 +86,16 @@ def _gaps(figures: Figures) -> Iterator[str]:
     for names, noun, outcome in gaps:
         if names:
             yield f"{counted(len(names), noun)} had {outcome}: {some(names)}"
+
+
+def _split_letters(scores: Scores) -> Iterator[str]:
+    """Without a name for the space, `t h e` may as well be three spelled letters."""
+    aligned = scores.aligned
+    if aligned.rate < 0.5 or scores.rules.spaces == "ignored":
+        return
+    said, heard = (
+        {len(word) for text in side for word in text.split()}
+        for side in (aligned.references, aligned.outputs)
+    )
+    if said == {1} and max(heard, default=1) > 1 and any(" " in text for text in aligned.references):
+        yield "the references are split into characters; to compare only those, set --spaces to ignore"

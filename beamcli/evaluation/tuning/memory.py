@@ -29,7 +29,7 @@ class Memory(NamedTuple):
 def measure_memory(decoder: Decoder, calls: Iterable[tuple[Any, dict[str, Any]]]) -> Memory:
     """Each call is a matrix, with its keywords for `decode`."""
     # Not multiprocessing, which would run the caller's whole script again.
-    command = [sys.executable, "-m", __name__]
+    command = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     pipe = subprocess.PIPE
     with subprocess.Popen(

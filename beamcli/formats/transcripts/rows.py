@@ -102,7 +102,8 @@ def marked_row(id: str | None, markup: Sequence[str | Mark], line: int = 0) -> R
 def listed_row(id: str | None, text: str, record: dict[str, Any], line: int = 0) -> Row:
     """With the lists and times of a record such as `decode --format jsonl` writes."""
     # Other tools' segments have no lists.
-    segments = [part for part in record.get("segments") or () if "nbest" in part]
+    listed = record["segments"] if isinstance(record.get("segments"), list) else []
+    segments = [part for part in listed if isinstance(part, dict) and "nbest" in part]
     parts = segments or ([] if record.get("nbest") is None else [record | {"text": text}])
     lists = [
         Candidates.of(part["text"], part["nbest"], _middle(part) if segments else None) for part in parts
