@@ -31,20 +31,25 @@ def with_words(
     `steps` are the lattice's records of each hypothesis, one for each token and each end.
     """
     spans = fitted_spans(matrix, scorers.vocabulary, [hypothesis.tokens for hypothesis in hypotheses])
+    # A long recording's lists are the bulk of its result, and the entries of each are much alike.
+    is_packed = scorers.settings.split_pause is not None and len(hypotheses) > 1
     recipes, start = [], 0
     for hypothesis, lattice_steps in zip_longest(hypotheses, steps):
         own = slice(start, start := start + len(hypothesis.tokens))
-        recipes.append((hypothesis, own, *read_lattice(spans[own], lattice_steps, scorers)))
+        kept = hypothesis._replace(tokens=()) if is_packed else hypothesis
+        recipes.append((kept, own, *read_lattice(spans[own], lattice_steps, scorers)))
 
     def timed(spans: np.ndarray) -> list[Hypothesis]:
         return [
-            hypothesis._replace(words=words_in(spans[own], scorers, first_frame, evidence, spellings))
+            hypothesis._replace(
+                tokens=hypothesis.tokens or tuple(spans["token"][own].tolist()),
+                words=words_in(spans[own], scorers, first_frame, evidence, spellings),
+            )
             for hypothesis, own, evidence, spellings in recipes
         ]
 
-    if scorers.settings.split_pause is None or len(hypotheses) == 1:
+    if not is_packed:
         return partial(timed, spans)
-    # A long recording's lists are the bulk of its result, and the entries of each are much alike.
     packed = zlib.compress(spans.tobytes(), 1)
     return lambda: timed(np.frombuffer(zlib.decompress(packed), SPAN))
 
