@@ -55,10 +55,9 @@ def stated_seconds(path: str | os.PathLike[str]) -> float:
 
 def _read_file(path: str | os.PathLike[str], rate: int) -> Iterator[np.ndarray]:
     with _opened(path) as container:
-        if (track := container.streams.best("audio")) is None:
-            raise InputError(f"{path}: it has no sound track")
-        if not (track.codec_context and (own_rate := track.codec_context.sample_rate)):
-            raise ValueError("no known encoding")
+        track = container.streams.best("audio")
+        if not (track and track.codec_context and (own_rate := track.codec_context.sample_rate)):
+            raise ValueError("no sound track was found")
         if own_rate < MIN_RATE:
             raise InputError(f"{path}: its rate is {own_rate} Hz; expected {MIN_RATE} or more")
         converter = require("av").AudioResampler("flt", rate=own_rate, frame_size=_BLOCK_SAMPLES)

@@ -47,7 +47,7 @@ class TransducerModel:
         hidden = decoder.embedding(torch.tensor(tokens, device=decoder.embedding.weight.device))
         if states is None:
             states = hidden.new_zeros(len(hidden), 2 * len(self._gates), hidden.shape[1])
-        following = []
+        following: list[Tensor] = []
         for layer, gates in enumerate(self._gates):
             admit, keep, news, show = gates(torch.cat([hidden, states[:, 2 * layer]], 1)).chunk(4, 1)
             cell = keep.sigmoid() * states[:, 2 * layer + 1] + admit.sigmoid() * news.tanh()

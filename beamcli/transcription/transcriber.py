@@ -13,11 +13,13 @@ from beamcli.core.results import Result, Segment, Token, Word
 from beamcli.core.settings import option_name
 from beamcli.formats.audio import Audio, read_audio_blocks
 from beamcli.formats.extras import require
+from beamcli.formats.phrases import read_phrases
 from beamcli.formats.settings_file import resolve_settings
 from beamcli.models.acoustic import DEFAULT_WINDOW_SECONDS, check_window
 from beamcli.models.devices import Dtype
 from beamcli.models.pretrained import ModelName
 from beamcli.scorers.assembly import Sources
+from beamcli.scorers.context import read_context
 from beamcli.sequence.generator import Task
 
 if TYPE_CHECKING:
@@ -140,11 +142,13 @@ class Transcriber:
 
         blocks = counted(read_audio_blocks(recording.audio, self.rate), self.rate, advance)
         try:
+            hotwords = None if recording.hotwords is None else tuple(read_phrases(recording.hotwords))
+            context = None if recording.context is None else read_context(recording.context)
             for clip in cut_clips(blocks, *self._cutting):
                 samples = clip.samples
                 if self._recogniser.rate != self.rate:
                     samples = require("soxr").resample(samples, self.rate, self._recogniser.rate)
-                yield Request(clip, self._recogniser.encode(samples), recording.hotwords, recording.context)
+                yield Request(clip, self._recogniser.encode(samples), hotwords, context)
         except InputError as error:
             draft.error = error.with_traceback(None)
 

@@ -92,7 +92,9 @@ class TransducerDecoder:
         return list(map(result_of, beams))
 
     def _biased(self, hotwords: Any, context: Any) -> TextScorer:
-        scorer = self._scorer if self.settings.decoder == "greedy" else self._scorer.biased(hotwords, context)
+        scorer = self._scorer.biased(hotwords, context)
+        if scorer.active and self.settings.decoder == "greedy":
+            raise UsageError("--decoder greedy takes no language model, hotwords or constraint; leave it out")
         for message in scorer.warnings:
             if message not in self._told:
                 self._told.add(message)
@@ -111,8 +113,6 @@ def _settings_of(options: dict[str, Any]) -> Settings:
         raise UsageError("a transducer needs its vocabulary; give --vocab")
     if settings.decoder == "exhaustive":
         raise UsageError("a transducer has too many paths for --decoder exhaustive; use --no-prune")
-    if settings.decoder == "greedy" and settings.has_scorers:
-        raise UsageError("--decoder greedy takes no language model, hotwords or constraint; leave it out")
     weights: dict[str, Any] = {"beam_width": max(BEAM_WIDTH, 2 * settings.nbest)}
     if settings.lm is not None:
         alpha = ALPHA if settings.alpha is None else settings.alpha

@@ -11,7 +11,7 @@ from tests.transducer.enumeration import every_sequence, every_text
 
 VOCAB = ["▁a", "b", "▁ab", "<blank>"]
 UNPRUNED = {"no_prune": True, "beam_width": 10_000, "nbest": 10_000, "distinct": "text"}
-LOG10 = {"a": -0.4, "ab": -0.9, "b": -1.5, "<unk>": -2.0, "</s>": -0.7}
+LOG10 = {"a": -0.4, "ab": -0.9, "b": -1.5, "<unk>": -1.0, "</s>": -0.7}
 
 
 class Recurrent:
@@ -56,7 +56,7 @@ def terms(scorers, unigrams):
         "hotwords": ({"hotwords": {"ab": 2.0, "abb": -1.0}}, lambda w: 2 * w.count("ab") - w.count("abb")),
         "lm": (
             {"lm": unigrams, "lm_unit": "word", "alpha": 0.7, "beta": 0.3, "unk_weight": 0},
-            lambda w: 0.7 * math.log(10) * sum(LOG10.get(x, -2.0) for x in [*w, "</s>"]) + 0.3 * len(w),
+            lambda w: 0.7 * math.log(10) * sum(LOG10.get(x, -1.0) for x in [*w, "</s>"]) + 0.3 * len(w),
         ),
         "lexicon": (
             {"lexicon": ["a", "ab"], "mismatch_cost": 3},
