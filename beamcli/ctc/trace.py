@@ -16,7 +16,7 @@ def trace(matrix: np.ndarray, searcher: Searcher) -> Iterator[list[Hypothesis]]:
     log_normalisers(matrix)  # names a bad value before anything is shown
     scorers = searcher.scorers
     workspace = Workspace(scorers, searcher.plan._replace(width=min(searcher.plan.width, 10_000)))
-    workspace.search.finish = False
+    workspace.search.finish = workspace.search.pruning.holds_boundaries = False
     for frame in range(len(matrix)):
         workspace.decode([matrix[frame : frame + 1]])
         workspace.call("ctc.search.list_beam")

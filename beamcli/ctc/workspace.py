@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.core.layouts.frames import HEAP_ENTRY, Frames
+from beamcli.core.layouts.frames import HEAP_ENTRY, Frames, Shortlist
 from beamcli.core.layouts.pieces import NONE
-from beamcli.core.layouts.search import FEED, OUTCOME, PATH, Output, Pruning, Search
+from beamcli.core.layouts.search import FEED, HELD_TOKENS, OUTCOME, PATH, Output, Pruning, Search
 from beamcli.core.layouts.status import (
     BAD_ROW,
     DONE,
@@ -47,6 +47,7 @@ class Workspace:
         self.search = Search(
             blank=scorers.vocabulary.blank,
             frames=Frames(columns=columns),
+            held=Shortlist(tokens=np.empty(HELD_TOKENS, HEAP_ENTRY)),
             output=Output(
                 nbest=plan.nbest,
                 mark_mismatches=scorers.settings.on_mismatch == "unk",
@@ -160,6 +161,8 @@ class Workspace:
             lift=plan.lift,
             recombine=plan.recombine,
             keep_lattice=self._has_lattice,
+            holds_boundaries=plan.recombine > 0 and not plan.detour_reach,
+            trims_diffuse_frames=plan.recombine > 0 and not self._scorers.is_forced,
         )
         # A forced constraint may forbid every token of a frame but the blank.
         kept_column = self.search.blank if self._scorers.is_forced else NONE

@@ -57,7 +57,8 @@ def index_of_model(model: "NgramModel | Mixture") -> WordIndex:
 
     stored = cached_arrays("words", model.place, model.stamp, build)
     facts = WordFacts(*json.loads(stored["facts"].tobytes()))
-    return WordIndex(**stored | {"nodes": stored["nodes"].view(TRIE_NODE), "facts": facts})
+    arrays = stored["unigrams"], stored["byte_classes"], stored["spelling_costs"]
+    return WordIndex(stored["nodes"].view(TRIE_NODE), *arrays, facts)
 
 
 def index_words(words: Sequence[str], unigrams: np.ndarray) -> WordIndex:

@@ -20,6 +20,7 @@ HYPOTHESIS = record(
     identity=np.uint64,
     token=np.int32,  # the last one, or NONE
     node=np.int32,
+    origin=np.int32,  # its node when the frame began, which is the one that its children follow
     slot=np.int32,  # of its scorer state
 )
 
@@ -60,6 +61,8 @@ MISMATCH_MARK = 0  # placed in a word that left a constraint
 
 BUCKET = record(stamp=np.int64, key=np.uint64, index=np.int64)
 
+HELD_TOKENS = 3  # the last certain one, the blank and the next
+
 # What the search is to do next with the current matrix
 OPEN, FEED, DRAW = range(3)
 OUTCOME = record(found_end=np.int64, bad_row=np.int64)
@@ -74,6 +77,8 @@ class Pruning(Struct):
     lift: float  # the most that a hotword's credit is expected to make up for such a token
     recombine: int  # after a frame with one token, or after so many without; 0 for never
     keep_lattice: int
+    holds_boundaries: int
+    trims_diffuse_frames: int
 
 
 class Beam(Struct):
@@ -144,6 +149,8 @@ class Search(Struct):
     needs: int
     frames: Frames
     shortlist: Shortlist
+    held: Shortlist  # a frame that waits for the next; empty if none does
+    coming_token: int  # the one that it may begin, or NONE
     # The rows' normalisers so far are log(mass) + log_mass, which spares a logarithm per frame.
     mass: float
     log_mass: float

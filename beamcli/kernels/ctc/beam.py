@@ -56,6 +56,15 @@ def score_of(hypothesis: Record) -> float:
 
 
 @kernel
+def may_repeat(beam: Beam, token: int) -> bool:
+    """Whether some alignment has just taken the token, so that taking it again adds nothing to the text."""
+    found = False
+    for index in range(beam.count):
+        found |= (beam.hypotheses[index].token == token) & (beam.hypotheses[index].nonblank > -np.inf)
+    return found
+
+
+@kernel
 def best_index(beam: Beam) -> int:
     best = 0
     for index in range(1, beam.count):

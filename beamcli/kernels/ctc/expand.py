@@ -89,7 +89,7 @@ def _stay(search: Search) -> None:
         if mass > -np.inf:
             find_or_add(beam, hypothesis.identity, index)
             _note_score(beam, mass, hypothesis)
-        beam.hopeful[index] = index
+        beam.hopeful[index], hypothesis.origin = index, hypothesis.node
     for rank in range(shortlist.count):
         beam.token_scores[shortlist.tokens[rank].item + 1] = -np.inf
 
@@ -122,12 +122,12 @@ def _extend(search: Search, parent: Record, token: int, branch: int, mass: float
     if index == beam.count:
         beam.count += 1
         hypothesis.identity, hypothesis.next_blank, hypothesis.next_nonblank = identity, -np.inf, mass
-        adopt(search, hypothesis, parent.node, token, slot)
+        adopt(search, hypothesis, parent.origin, token, slot)
         return True
     # The larger share decides which tokens stand for the text.
     if mass > max(hypothesis.next_blank, hypothesis.next_nonblank):
         release_slot(beam, hypothesis.slot)
-        adopt(search, hypothesis, parent.node, token, slot)
+        adopt(search, hypothesis, parent.origin, token, slot)
     else:
         release_slot(beam, slot)
     hypothesis.next_nonblank = log_add(hypothesis.next_nonblank, mass)
@@ -182,6 +182,9 @@ def expand(search: Search) -> None:
 def expand_in_place(search: Search, token: int) -> None:
     """The usual frame of a sharp model: every hypothesis has this one way to go on."""
     beam = search.beam
+    if beam.count > 1 and begins_with_space(search.scorer.language.spelling, token):
+        for index in range(beam.count):
+            prefetch_word_end(search.scorer.language, beam.states[beam.hypotheses[index].slot])
     for index in range(beam.count):
         hypothesis = beam.hypotheses[index]
         state = beam.states[hypothesis.slot]

@@ -10,7 +10,7 @@ import numpy as np
 
 from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import Search
-from beamcli.kernels.ctc.beam import take_slot
+from beamcli.kernels.ctc.beam import may_repeat, take_slot
 from beamcli.kernels.ctc.expand import adopt, end_in_blank, expand, expand_in_place, wants_unlikely_tokens
 from beamcli.kernels.ctc.merge import FUTURE, IDENTITY, NOTHING, TEXT, merge
 from beamcli.kernels.ctc.prune import prune
@@ -59,8 +59,12 @@ def step(search: Search) -> None:
         if earlier == NONE:
             _recombine(search)
         return
-    if token != NONE and earlier != NONE and search.scorer.branch_limit == 1:
+    moves_in_place = token != NONE and search.scorer.branch_limit == 1
+    if moves_in_place and (earlier != NONE or not may_repeat(beam, token)):
         expand_in_place(search, token)
+        if beam.count == 1 and beam.hypotheses[0].fusion > -np.inf:
+            beam.frames_unmerged = 0
+            return
     else:
         expand(search)
     prune(search)
@@ -73,7 +77,7 @@ def start(search: Search) -> None:
     beam.count, beam.slots_used, beam.free_count = 1, 1, 0
     beam.sole_token, beam.frames_unmerged = search.blank, 0
     beam.is_detouring = search.pruning.detour_reach > 0
-    history.count = history.rival_count = history.settled = 0
+    history.count = history.rival_count = history.settled = search.held.count = 0
     scorer.start(search.scorer, beam.states[0])
     empty = beam.hypotheses[0]
     adopt(search, empty, NONE, NONE, 0)

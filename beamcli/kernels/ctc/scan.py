@@ -10,11 +10,15 @@ from beamcli.core.layouts.status import BAD_ROW, DONE
 from beamcli.core.layouts.structs import Record
 from beamcli.kernels.support import heap, lanes
 from beamcli.kernels.support.jit import kernel, routine
+from beamcli.kernels.support.logmath import log_add
 from beamcli.kernels.support.machine import count_ones, lowest_one, prefetch, span_at
 
 # Finite, so that a token of probability zero is out of reach however wide the search.
 _FURTHEST_REACH = 1e30
 _PREFETCH_DISTANCE = 2048
+# A frame is diffuse once the tokens left out have this much mass, beside the best one's.
+_DIFFUSE_MASS = 0.15
+_SHARE_OF_DIFFUSE_MASS = 1 / 8
 
 
 @kernel
@@ -121,6 +125,24 @@ def list_tokens(frames: Frames, row: int, summary: Record, shortlist: Shortlist,
         _list_tokens(_widened(frames, address, shortlist), summary.best, shortlist, reach)
     if shortlist.kept_column != NONE:
         _keep_column(frames, row, summary.best, shortlist)
+
+
+@kernel
+def trim_diffuse(shortlist: Shortlist, summary: Record) -> None:
+    """Drops the tokens that hardly stand out from the mass of those left out.
+
+    A flat model's noise is within any fixed threshold, and a language model would choose freely from it.
+    """
+    if summary.mass < 1 + _DIFFUSE_MASS:
+        return
+    listed = 0.0
+    for rank in range(1, shortlist.count):
+        listed = log_add(listed, shortlist.tokens[rank].key)
+    left_out = summary.mass - math.exp(listed)
+    if left_out >= _DIFFUSE_MASS:
+        floor = math.log(_SHARE_OF_DIFFUSE_MASS * left_out)
+        while shortlist.count > 1 and shortlist.tokens[shortlist.count - 1].key < floor:
+            shortlist.count -= 1
 
 
 @kernel

@@ -6,13 +6,16 @@ from beamcli.core.layouts.pieces import NONE
 from beamcli.core.layouts.search import DRAW, FEED, JOIN, OPEN, Search
 from beamcli.core.layouts.status import BAD_ROW, DONE, GROW_BEAM, GROW_HISTORY
 from beamcli.core.layouts.structs import Record
-from beamcli.kernels.ctc import prefix
+from beamcli.kernels.ctc import boundaries, prefix
 from beamcli.kernels.ctc.beam import best_index
 from beamcli.kernels.ctc.history import common_ancestor, reclaim, weigh_rivals
 from beamcli.kernels.ctc.lattice import clear, draw, make_room, set_terms, write_walk
-from beamcli.kernels.ctc.scan import list_tokens, summarise_row
+from beamcli.kernels.ctc.scan import list_tokens, summarise_row, trim_diffuse
 from beamcli.kernels.scorers import scorer
 from beamcli.kernels.support.jit import kernel, routine
+
+# A row of one value throughout is padding, unless it is as short as a worked example's.
+_FEWEST_PADDED_COLUMNS = 5
 
 
 @kernel
@@ -48,6 +51,50 @@ def _list_detours(search: Search, summary: Record) -> None:
     list_tokens(search.frames, search.row, summary, search.shortlist, search.pruning.detour_reach)
 
 
+@routine
+def _list_frame(search: Search, summary: Record) -> None:
+    frames, shortlist = search.frames, search.shortlist
+    list_tokens(frames, search.row, summary, shortlist, shortlist.reach)
+    if summary.sole_token == NONE and search.pruning.recombine:
+        if summary.mass == frames.columns >= _FEWEST_PADDED_COLUMNS:
+            shortlist.count, shortlist.tokens[0].item = 1, search.blank
+        elif search.pruning.trims_diffuse_frames:
+            trim_diffuse(shortlist, summary)
+
+
+@routine
+def _step(search: Search) -> int:
+    status = _make_room(search, search.shortlist.count)
+    if status == DONE:
+        prefix.step(search)
+    return status
+
+
+@routine
+def _step_held(search: Search) -> int:
+    boundaries.release(search)
+    status = _step(search)
+    if status == DONE:
+        search.held.count = 0
+    return status
+
+
+@kernel
+def _feed_row(search: Search, summary: Record) -> int:
+    _list_frame(search, summary)
+    if search.held.count:
+        boundaries.resolve(search)
+    if search.held.count:
+        status = _step_held(search)
+        if status != DONE:
+            return status
+        _list_frame(search, summary)
+    search.beam.is_detouring = search.pruning.detour_reach > 0 and _needs_detour(search)
+    if search.beam.is_detouring:
+        _list_detours(search, summary)
+    return DONE if boundaries.hold(search) else _step(search)
+
+
 @kernel
 def _feed(search: Search) -> int:
     frames, shortlist, beam = search.frames, search.shortlist, search.beam
@@ -60,20 +107,17 @@ def _feed(search: Search) -> int:
             if math.isnan(summary.mass):
                 return BAD_ROW
             # A run of one certain token moves no mass after its first frame.
-            if summary.sole_token == NONE or summary.sole_token != beam.sole_token or beam.is_detouring:
-                list_tokens(frames, search.row, summary, shortlist, shortlist.reach)
-                beam.is_detouring = search.pruning.detour_reach > 0 and _needs_detour(search)
-                if beam.is_detouring:
-                    _list_detours(search, summary)
-                status = _make_room(search, shortlist.count)
+            is_run = (summary.sole_token != NONE) & (summary.sole_token == beam.sole_token)
+            if not (is_run & ((search.held.count | beam.is_detouring) == 0)):
+                status = _feed_row(search, summary)
                 if status != DONE:
                     return status
-                prefix.step(search)
             search.mass *= summary.mass
             if search.mass > 1e200:
                 search.mass, search.log_mass = 1.0, search.log_mass + math.log(search.mass)
             search.row += 1
-    return _make_room(search, 1)
+    status = _step_held(search) if search.finish and search.held.count else DONE
+    return _make_room(search, 1) if status == DONE else status
 
 
 @routine
