@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from beamcli.ctc.decoder import Decoder
     from beamcli.evaluation.evaluating import evaluate, evaluate_decoder
     from beamcli.evaluation.report.report import Report
+    from beamcli.evaluation.rescore_files import rescore_files
     from beamcli.evaluation.tuning.sweeping import sweep
     from beamcli.evaluation.tuning.weights import tune
     from beamcli.jobs.alignment import align_files
@@ -53,6 +54,7 @@ __all__ = [
     "evaluate",
     "evaluate_decoder",
     "inspect",
+    "rescore_files",
     "save_posteriors",
     "score_lm",
     "stream_file",
@@ -71,6 +73,7 @@ _HOMES = {
     "evaluation.report.report": ("Report",),
     "evaluation.tuning.sweeping": ("sweep",),
     "evaluation.tuning.weights": ("tune",),
+    "evaluation.rescore_files": ("rescore_files",),
     "jobs.inspection": ("inspect",),
     "jobs.alignment": ("align_files",),
     "jobs.output": ("decode_files",),

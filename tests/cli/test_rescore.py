@@ -6,7 +6,7 @@ import jiwer
 import numpy as np
 import pytest
 
-from beamcli.evaluation.rescore_files import rescore_files
+from beamcli import rescore_files
 from tests.cli.running import beamcli
 
 
