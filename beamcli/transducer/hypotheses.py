@@ -59,4 +59,4 @@ def _words(emissions: list[Emission], scorer: TextScorer, frames: int) -> tuple[
             start = max(frame, end)
             end = max(start, min(frame + max(duration, 1), frames))
         span["token"], span["start"], span["end"], span["confidence"] = token, start, end, math.exp(log_prob)
-    return timed_words(scorer.vocabulary, spans, scorer.settings.frame_seconds)
+    return timed_words(scorer.vocabulary, spans, scorer.settings.frame_seconds, evidence="transducer")

@@ -49,6 +49,10 @@ def evidence(name, weights):
 def fitted_weights(name):
     are_right = np.concatenate([judged_words(model, "tune", SETUPS[name])[1] for model in MODELS])
     rows = np.array([evidence(name, unit) for unit in np.eye(len(WEIGHTS[name]))[WEIGHTS[name] != 0]]).T
+    return logistic_fit(rows, are_right)
+
+
+def logistic_fit(rows, are_right):
     weights = np.zeros(rows.shape[1])
     for _ in range(25):  # Newton's method
         estimates = 1 / (1 + np.exp(-rows @ weights))

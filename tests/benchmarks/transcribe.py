@@ -16,14 +16,17 @@ import numpy as np
 import soundfile
 import torch
 import transformers
+from rapidfuzz.distance import Levenshtein
 
 from beamcli import Transcriber, TransducerDecoder
 from beamcli.core.characters import normalise
 from beamcli.formats.audio import read_audio
+from beamcli.kernels.align.words import LEAST_DOUBT
 from beamcli.models.devices import choose_device, choose_dtype
 from beamcli.models.transducer import TransducerModel
 from beamcli.transcription.files import list_audio
 from beamcli.transcription.transcriber import DEFAULT_MODEL
+from tests.benchmarks.confidence import calibration_error, logistic_fit, roc_area
 from tests.benchmarks.harness import BEAMCLI, DATA, LM, measure, race, table, wer
 
 RATE = Transcriber.rate
@@ -88,7 +91,10 @@ def search(part="eval"):
             last_hidden_state=frames[None], pooler_output=frames[None]
         )
         network.get_audio_features = lambda **_: stored
-        tokens = network.generate(input_features=torch.zeros(1, 8 * len(frames), 1)).sequences[0].tolist()
+        features = torch.zeros(1, 8 * len(frames), 1)
+        tokens = (
+            network.generate(input_features=features, max_new_tokens=10 * len(frames)).sequences[0].tolist()
+        )
         return tuple(token for token in tokens if token != model.blank)
 
     runners = {
@@ -107,9 +113,28 @@ def search(part="eval"):
         scores = wer(references, texts), f_score(references, texts, hotwords), texts.count("")
         rows.append((name, *scores, f"{alike} of {len(paths)}", f"{times[name]:.1f}"))
     table(["Search", "WER", "F-score", "Empty", "Tokens as transformers'", "CPU s"], rows)
+    timed = TransducerDecoder(
+        model.predictor, model.joint, model.durations, vocab=model.labels, timestamps=True
+    )
+    confidence(timed.decode_batch(encoded), references)
 
 
-def command(count=32):
+def confidence(results, references):
+    """How well word confidence tells right from wrong, and the weights that would fit this set best."""
+    words, are_right = [], []
+    for result, reference in zip(results, references, strict=True):
+        written = [(part, word) for word in result.nbest[0].words for part in plain([word.word])[0].split()]
+        words += [word for _, word in written]
+        for step in Levenshtein.opcodes(reference.split(), [part for part, _ in written]):
+            are_right += [step.tag == "equal"] * (step.dest_end - step.dest_start)
+    ours, are_right = np.array([word.confidence for word in words]), np.array(are_right)
+    doubts = np.array([1 - np.mean([token.confidence for token in word.tokens]) for word in words])
+    weights = logistic_fit(np.c_[np.ones(len(words)), np.log(doubts + LEAST_DOUBT)], are_right)
+    figures = f"{roc_area(ours, are_right):.3f}", f"{calibration_error(ours, are_right):.3f}", weights
+    table(["Confidence: ROC area", "Calibration error", "Best weights"], [figures])
+
+
+def command(count=24):
     paths, references, hotwords = names("eval")
     paths, references = paths[: int(count)], references[: int(count)]
     commands = {"beamcli transcribe --hotwords": [*BEAMCLI, "transcribe", *paths, "--hotwords", hotwords]}

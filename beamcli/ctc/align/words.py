@@ -17,6 +17,7 @@ WEIGHTS = {
     "lattice with LM": np.array([-1.55, 1.22, -0.42, 0.1, 0.28]),
     "lattice": np.array([-0.91, -1.72, -0.26, 0.16, 0.39]),
     "posteriors": np.array([-0.42, -5.65, -0.87, 0, 0]),
+    "transducer": np.array([-0.43, 0, -0.94, 0, 0]),  # fitted by tests/benchmarks/transcribe.py
 }
 _KANA_VOICING_MARKS = "\u3099\u309a"
 
