@@ -227,7 +227,7 @@ def test_users_text_stays_text_in_the_terminal(folder):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--report", "refs.txt"], "would overwrite"),
+        (["--report", "refs.txt"], "one of .html"),
         (["-o", "hyps.txt"], "would overwrite"),
         (["-o", "a", "--report", "a"], "both name"),
         (["--alpha", "1"], "--alpha cannot change"),
