@@ -14,7 +14,7 @@ from typer import Context, Option
 from beamcli.cli.display import note, progress, report_error, warned
 from beamcli.cli.options import OUTPUT_PANEL
 from beamcli.cli.signatures import Command, declare, keyword, parameters_of
-from beamcli.core.errors import UsageError
+from beamcli.core.errors import InputError, UsageError
 from beamcli.ctc.decoder import Decoder
 from beamcli.evaluation.metrics.options import RECORDED, Choice, Metric, Normaliser, Tags
 from beamcli.evaluation.neighbours import posteriors_beside
@@ -106,6 +106,12 @@ def open_inputs(
     sheet = read_sheet(refs, scoring.get("refs_format", "auto"))
     found = inputs or posteriors_beside(refs, possible_ids(sheet))
     job = Job(found, options, **for_job)
+    try:
+        job.require_matrices()
+    except InputError as error:
+        raise InputError(
+            f"{error}\nINPUT is posteriors; `beamcli eval --hyps FILE` scores transcripts"
+        ) from None
     check_destinations(destinations, [refs, baseline], scoring, job.sources)
     matrices = Inputs(job.ids(), job.utterances)
     if not inputs:

@@ -40,6 +40,7 @@ def align_files(
     refs, name = Path(refs), format or format_for(output)
     name = "jsonl" if name is None or name == "text" else name
     job = Job(inputs, options, jobs, lengths, shard, output)
+    job.require_matrices()
     require_seconds(name, job.settings.frame_seconds)
     whole = copy(job)
     whole.shard = Shard()  # bare lines pair with the whole job's inputs

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,10 @@ class Job(BaseJob):
         files = InputFiles(inputs, output)
         self.threads = jobs or usable_cores()
         self.decoder = decoder_for(files, options, manifest)
+        sample = sample_of(files)
+        self._has_matrices = bool(sample)
         try:
-            self.decoder.reader.fit(sample_of(files), one_model=True)
+            self.decoder.reader.fit(sample, one_model=True)
         except BeamError as error:
             others = " and the other inputs" if len(files) > 1 else ""
             raise type(error)(f"{next(iter(files)).path}{others}: {error}") from None
@@ -65,6 +68,11 @@ class Job(BaseJob):
 
     def inferred(self) -> object:
         return self.decoder.vocabulary, self.decoder.resolved.layout
+
+    def require_matrices(self) -> None:
+        """Says why no input can be read. Otherwise a file of the wrong kind would show as a wrong id."""
+        for utterance in () if self._has_matrices else islice(self.utterances(), 1):
+            utterance.load()
 
     def decode(self, decoder: Decoder | None = None) -> Iterator[tuple[str, Outcome]]:
         outcomes = decode_utterances(decoder or self.decoder, self.utterances(), self.threads, len(self))

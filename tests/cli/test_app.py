@@ -76,3 +76,12 @@ def test_a_slip_of_typing_is_named(sample, monkeypatch, words, advice):
     monkeypatch.chdir(sample)
     status, _, err = beamcli("decode", "posteriors.npy", *words)
     assert status and advice in err
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "advice"),
+    [("eval", "refs.txt", "--hyps"), ("align", "speech.flac", "`beamcli posteriors`")],
+)
+def test_an_input_of_the_wrong_kind_is_not_called_a_wrong_id(sample, command, name, advice):
+    status, _, err = beamcli(command, sample / name, "--refs", sample / "refs.txt")
+    assert status == 1 and advice in err

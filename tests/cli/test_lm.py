@@ -127,7 +127,7 @@ def test_ids_are_not_words():
         ("train old.arpa -o old.arpa", b"", 2, "would overwrite the input"),
         ("score", b"a", 2, "--lm"),
         ("score --lm old.arpa", b"\n", 1, "no sentences"),
-        ("score --lm old.arpa --format text -o old.arpa", b"a", 2, "named as a .arpa file"),
+        ("score --lm old.arpa -o old.arpa", b"a", 2, "named as a .arpa file"),
     ],
 )
 def test_mistakes_are_named_and_lose_nothing(words, stdin, status, message, tmp_path, monkeypatch):
