@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from beamcli.cli.display import report_error, warn
+from beamcli.cli.display import report_error, report_warning
 from beamcli.cli.signatures import Command, with_conventions
 from beamcli.cli.typer_classes import PlainCommand, PlainGroup
 from beamcli.core.errors import BeamError, name_flags
@@ -98,7 +98,7 @@ def _clean_exits() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            warnings.showwarning = lambda message, *_, **__: report_warning(str(message))
             yield
             sys.stdout.flush()
     except BeamError as error:

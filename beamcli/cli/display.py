@@ -39,7 +39,7 @@ def note(message: str, stream: TextIO | None = None) -> None:
     print("beamcli:", "\n  ".join(map(safe, message.split("\n"))), file=stream or sys.stderr)
 
 
-def warn(message: str) -> None:
+def report_warning(message: str) -> None:
     warned.append(message)
     note(f"warning: {message}")
 

@@ -15,11 +15,11 @@ from beamcli.cli.display import note, progress, report_error, warned
 from beamcli.cli.options import OUTPUT_PANEL
 from beamcli.cli.signatures import Command, declare, keyword, parameters_of
 from beamcli.core.errors import InputError, UsageError
+from beamcli.core.wording import first_few
 from beamcli.ctc.decoder import Decoder
 from beamcli.evaluation.metrics.options import RECORDED, Choice, Metric, Normaliser, Tags
 from beamcli.evaluation.neighbours import posteriors_beside
 from beamcli.evaluation.report.report import Report
-from beamcli.evaluation.report.summary import some
 from beamcli.evaluation.sets import Inputs
 from beamcli.formats.output.atomic import PathLike, is_standard_output, refuse_overwriting
 from beamcli.formats.output.writers import promised_format
@@ -115,7 +115,7 @@ def open_inputs(
     check_destinations(destinations, [refs, baseline], scoring, job.sources)
     matrices = Inputs(job.ids(), job.utterances)
     if not inputs:
-        note(f"decoding {some(list(map(str, found)))}")
+        note(f"decoding {first_few(list(map(str, found)))}")
         matrices = matrices.only(rows_by_id([sheet], matrices.ids))
     elif job.is_one_matrix:  # whoever names a single matrix wants it alone scored
         scoring = scoring | {"subset": True}

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from beamcli.core.settings import option_name
+from beamcli.core.wording import counted
 from beamcli.evaluation.metrics.alignment import Alignment
 from beamcli.evaluation.metrics.figures import Figures
 from beamcli.evaluation.metrics.scores import Scores
@@ -57,8 +58,8 @@ def _evaluation(report: Figures, scores: Scores, width: int) -> Iterator[Rendera
     if report["worst"]:
         yield _title("Worst utterances")
         for entry, place in zip(report["worst"], scores.aligned.worst_first(), strict=False):
-            length = summary.counted(entry["length"], summary.unit_name(report))
-            tally = f"{summary.counted(entry['errors'], 'error')} in {length}"
+            length = counted(entry["length"], summary.unit_name(report))
+            tally = f"{counted(entry['errors'], 'error')} in {length}"
             if entry is not report["worst"][0]:
                 yield Text()
             yield _indented(Text.assemble((safe(entry["id"]), "bold"), (f"  {tally}", "dim")))

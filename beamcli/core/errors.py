@@ -1,9 +1,11 @@
-"""Errors meant for users. Each says what was found, what was expected and what to do.
+"""Errors and warnings meant for users. Each says what was found, what was expected and what to do.
 
 Messages are written with the command line's flags. A Python caller reads them as keywords.
 """
 
 import re
+import warnings
+from collections.abc import Iterable
 
 # A flag, with its value if that is a number or a known choice. A command in backticks is left as it is.
 _FLAG = (
@@ -31,6 +33,24 @@ def worded(message: str) -> str:
         return f"{keyword}={value}" if value else f"`{keyword}`"
 
     return message if _names_flags else re.sub(_FLAG, as_keyword, message)
+
+
+def warn(message: str, stacklevel: int = 2) -> None:
+    """As `warnings.warn`, in its reader's terms."""
+    warnings.warn(worded(message), stacklevel=stacklevel + 1)
+
+
+class OnceWarner:
+    """For what every call would otherwise repeat."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def __call__(self, messages: Iterable[str], stacklevel: int = 2) -> None:
+        for message in messages:
+            if message not in self._told:
+                self._told.add(message)
+                warn(message, stacklevel + 1)
 
 
 class BeamError(Exception):

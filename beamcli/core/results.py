@@ -52,6 +52,11 @@ class Hypothesis(NamedTuple):
     mismatch: bool | None = None  # whether it left the lexicon or grammar
     truncated: bool | None = None  # whether the length limit cut it
 
+    @property
+    def ranking_score(self) -> float:
+        """What its list is sorted by."""
+        return self.score if self.normalised_score is None else self.normalised_score
+
 
 NBest = tuple[Hypothesis, ...]
 
@@ -142,6 +147,11 @@ class Partial(NamedTuple):
     pending: str
     words: tuple[Word, ...] = ()  # those of `settled`, given `timestamps`
     segments: tuple[Segment, ...] = ()  # those that have just ended, given `split_pause`
+
+
+def lists_of(result: Result) -> Sequence[Result]:
+    """The N-best lists that are ranked apart: each segment's, or else the result's own."""
+    return result.segments or [result]
 
 
 def separator(before: str, after: str) -> str:

@@ -23,6 +23,9 @@ MAX_BEAM_WIDTH = 100_000
 MAX_NBEST = 10_000
 MAX_WEIGHT = 1e6
 
+# Those that mean nothing without `lm`
+LM_OPTIONS = ("alpha", "unk_weight", "lm_unit", "lm_engine", "unigrams", "lm_weights", "score_boundary")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -76,9 +79,8 @@ class Settings:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if get_origin(field.type) is Literal and value not in get_args(field.type):
-                choices = ", ".join(get_args(field.type))
-                raise UsageError(f"{option_name(field.name)} is {value!r}; choose one of {choices}")
+            if get_origin(field.type) is Literal:
+                check_choice(field.name, value, field.type)
             if field.type is bool and not isinstance(value, bool):
                 raise UsageError(f"{option_name(field.name)} is {value!r}; expected true or false")
             if field.name in _RANGES and not (value is None and field.default is None):
@@ -96,6 +98,11 @@ class Settings:
         """With these values for the settings that are None."""
         missing = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return replace(self, **missing) if missing else self
+
+    @property
+    def searches_paths(self) -> bool:
+        """Whether the decoder ranks paths through the frames. No scorer applies to those."""
+        return self.decoder in ("greedy", "beam")
 
     @property
     def has_hotwords(self) -> bool:
@@ -196,6 +203,11 @@ def option_name(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
+def check_choice(name: str, value: Any, literal: Any) -> None:
+    if value not in (choices := get_args(literal)):
+        raise UsageError(f"{option_name(name)} is {value!r}; choose one of {', '.join(choices)}")
+
+
 def _check_range(name: str, value: Any) -> None:
     kind, low, high = _RANGES[name]
     if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:  # type: ignore[operator]
@@ -205,10 +217,9 @@ def _check_range(name: str, value: Any) -> None:
 
 def unused_options(settings: Settings, given: Iterable[str]) -> list[str]:
     """A message for each of the given options that cannot affect this decoding."""
-    decoder, fuses = f"--decoder {settings.decoder}", settings.decoder in ("prefix", "exhaustive")
+    decoder, fuses = f"--decoder {settings.decoder}", not settings.searches_paths
     thresholds = ("token_threshold", "beam_threshold", "max_tokens")
-    lm_options = ("alpha", "unk_weight", "lm_unit", "lm_engine", "unigrams", "lm_weights", "score_boundary")
-    scorers = ("lm", "beta", *lm_options, "hotword", "hotwords", "hotword_bonus", "context")
+    scorers = ("lm", "beta", *LM_OPTIONS, "hotword", "hotwords", "hotword_bonus", "context")
     constraints = ("lexicon", "grammar", "regex", "on_mismatch", "mismatch_cost")
     rules = [
         (not fuses, (*scorers, *constraints), f"with {decoder}; use --decoder prefix"),
@@ -219,7 +230,7 @@ def unused_options(settings: Settings, given: Iterable[str]) -> list[str]:
         (settings.decoder != "beam", ("keep_duplicates",), f"with {decoder}; use --decoder beam"),
         (fuses, ("show_path",), f"with {decoder}; use --decoder greedy or beam"),
         (settings.no_prune, thresholds, "with --no-prune"),
-        (settings.lm is None, lm_options, "without --lm"),
+        (settings.lm is None, LM_OPTIONS, "without --lm"),
         (not settings.has_hotwords, ("hotword_bonus",), "without --hotword or --hotwords"),
         (not settings.has_constraint, constraints[3:], "without --lexicon, --grammar or --regex"),
         (settings.on_mismatch == "force", ("mismatch_cost",), "with --on-mismatch force"),

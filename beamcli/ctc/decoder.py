@@ -3,13 +3,12 @@
 import dataclasses
 import os
 import threading
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Never, overload
 
-from beamcli.core.errors import InputError, UsageError
+from beamcli.core.errors import InputError, OnceWarner, UsageError
 from beamcli.core.parallel import map_in_groups, usable_cores
 from beamcli.core.results import Hypothesis, Result
 from beamcli.core.settings import Settings, as_value, takes_settings, unknown_setting
@@ -163,7 +162,7 @@ class Decoder:
         other._set_up(
             settings, self.reader if reads_alike else MatrixReader(settings), self._sources, changes
         )
-        other._told = self._told
+        other._warn_once = self._warn_once
         other._check_vocabulary = (
             vocabulary_check(config, settings) if config or not reads_alike else self._check_vocabulary
         )
@@ -214,7 +213,7 @@ class Decoder:
         changed: Iterable[str] = (),
     ) -> None:
         self.settings, self.reader = settings, reader
-        if settings.decoder in ("greedy", "beam"):
+        if settings.searches_paths:
             self._used, self._sources = dataclasses.replace(settings, **_UNUSED_BY_PATH_DECODERS), Sources()
         else:
             self._used, self._sources = settings, Sources.read(settings, earlier, changed)
@@ -222,7 +221,7 @@ class Decoder:
         self.resolved = with_pruning(self._sources.with_weights(self._used), self.plan)
         self._lock = threading.Lock()
         self._built: Searcher | None = None
-        self._told: set[str] = set()
+        self._warn_once = OnceWarner()
         self._check_vocabulary = vocabulary_check(None, settings)
 
     def _searcher(self, hotwords: Hotwords = None, context: Context = None) -> Searcher:
@@ -240,10 +239,7 @@ class Decoder:
         )
 
     def _warned(self, searcher: Searcher) -> Searcher:
-        for message in searcher.scorers.warnings:
-            if message not in self._told:
-                self._told.add(message)
-                warnings.warn(message, stacklevel=4)
+        self._warn_once(searcher.scorers.warnings, stacklevel=4)
         return searcher
 
     def _matrices(self, matrices: Any, lengths: Any) -> Sequence[Any]:

@@ -174,7 +174,9 @@ def _with_list(result: Result, listed: Result) -> Result:
 
     def merged(own: Result, other: Result) -> tuple[Hypothesis, ...]:
         lacking = own.nbest[:1] if all(entry.text != own.text for entry in other.nbest) else ()
-        return tuple(sorted((*other.nbest, *lacking), key=_rank, reverse=True))
+        return tuple(
+            sorted((*other.nbest, *lacking), key=lambda hypothesis: hypothesis.ranking_score, reverse=True)
+        )
 
     if not result.segments:
         return Result(result.text, merged(result, listed))
@@ -182,10 +184,6 @@ def _with_list(result: Result, listed: Result) -> Result:
     return Result.of_segments(
         Segment(own.start, own.end, own.text, merged(own, other)) for own, other in pairs
     )
-
-
-def _rank(hypothesis: Hypothesis) -> float:
-    return hypothesis.score if hypothesis.normalised_score is None else hypothesis.normalised_score
 
 
 def _margins(
@@ -202,7 +200,7 @@ def _margins(
         try:
             scored = scorer.score(matrix, text)
             power = decoder.resolved.length_penalty
-            return _rank(ranked_by_length([scored], power)[0] if power else scored)
+            return (ranked_by_length([scored], power)[0] if power else scored).ranking_score
         except InputError:
             return -math.inf
 

@@ -1,7 +1,6 @@
 """Reranks files of N-best lists, with weights that are given, stored or fitted to references."""
 
 import os
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
@@ -9,14 +8,14 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from beamcli.core.errors import InputError, UsageError, worded
-from beamcli.core.results import Result
+from beamcli.core.errors import InputError, UsageError, warn
+from beamcli.core.results import Result, lists_of
 from beamcli.formats.output.atomic import PathLike, refuse_overwriting
 from beamcli.formats.output.nbest import read_nbest
 from beamcli.formats.output.writers import format_for, plain_id
 from beamcli.formats.settings_file import read_table, write_table
 from beamcli.jobs.output import Observer, Tally, write_outcomes
-from beamcli.sequence.rescoring.rescorer import NGRAM_OPTIONS, Rescorer, Weights, complete, lists_of, rerank
+from beamcli.sequence.rescoring.rescorer import NGRAM_OPTIONS, Rescorer, Weights, complete, rerank
 
 if TYPE_CHECKING:
     from beamcli.evaluation.rescore_weights import Fit
@@ -75,7 +74,7 @@ def rescore_files(
         weights = complete(weights, results)
         if all(len(each.nbest) < 2 for result in results for each in lists_of(result)):
             advice = "no list has two hypotheses, so there is nothing to rerank; decode with --nbest 10"
-            warnings.warn(worded(advice) if results else "the input has no lists", stacklevel=2)
+            warn(advice if results else "the input has no lists")
 
     scored: Iterable[Scored] = _scored(Rescorer(**second), chain(ahead, unread))
     count, fit = len(ahead) if refs or len(ahead) < _LISTS_AHEAD else None, None
@@ -152,9 +151,7 @@ def _pair_references(path: Path, ids: Sequence[str]) -> dict[str, str]:
     missing = [id for id in ids if id not in references]
     for left_out, kind in ((missing, "lists with no reference"), (list(texts), "references with no list")):
         if left_out:
-            warnings.warn(
-                f"the fit leaves out {kind}: {len(left_out)}, such as {left_out[0]!r}", stacklevel=3
-            )
+            warn(f"the fit leaves out {kind}: {len(left_out)}, such as {left_out[0]!r}", stacklevel=3)
     return references
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from beamcli.core.errors import InputError
-from beamcli.core.results import Result
+from beamcli.core.results import Result, lists_of
 from beamcli.evaluation.metrics.options import Metric, Scoring, checked_scoring
 from beamcli.evaluation.metrics.scores import Outputs, Scores
 from beamcli.evaluation.sets import pair_transcripts, row_of
 from beamcli.evaluation.tuning.ladder import LadderSearch, folds_of
-from beamcli.sequence.rescoring.rescorer import Weights, counted, length_scale, rerank
+from beamcli.sequence.rescoring.rescorer import Weights, length_scale, rerank, with_word_counts
 
 _MODEL_WEIGHTS = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.85, 1, 1.25, 1.5, 2, 3)
 _WORD_BONUSES = (-4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
@@ -41,7 +41,7 @@ def fit_weights(
 
     The scores of a result with segments are those of its segments' lists, end to end.
     """
-    lists = [counted(part.nbest) for result in results for part in result.segments or [result]]
+    lists = [with_word_counts(part.nbest) for result in results for part in lists_of(result)]
     if all(len(nbest) < 2 for nbest in lists):
         raise InputError("no list has two hypotheses, so no weights could change it; decode with --nbest 10")
     truth, rows, _ = pair_transcripts(references, results, None, checked_scoring(scoring))

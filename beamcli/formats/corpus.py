@@ -2,13 +2,12 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
 
 from beamcli.core.characters import compose
-from beamcli.core.errors import InputError, UsageError, worded
+from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.formats.compressed import read_blocks
 from beamcli.formats.transcripts.forms import looks_like_id
 
@@ -57,7 +56,7 @@ def corpus_blocks(corpus: Corpus, ids: bool | None, may_guess: bool) -> Iterator
                     found = f"the lines of {path} seem to begin with ids"
                     if not may_guess:
                         raise UsageError(f"{found}; give --ids to leave them out, or --no-ids to keep them")
-                    warnings.warn(worded(f"{found}, which are left out; --no-ids keeps them"), stacklevel=2)
+                    warn(f"{found}, which are left out; --no-ids keeps them")
                 yield re.sub(r"(?m)^[^\S\n]*\S+", "", block) if has_ids else block
 
 

@@ -2,14 +2,13 @@
 
 import os
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from beamcli.core.errors import InputError, UsageError
-from beamcli.core.settings import MAX_WEIGHT, as_value
+from beamcli.core.errors import InputError, UsageError, warn
+from beamcli.core.settings import MAX_WEIGHT, Settings, as_value
 from beamcli.formats.tables import heading_key, read_cells
 from beamcli.formats.text import read_text
 
@@ -39,6 +38,11 @@ class _File(NamedTuple):
 def read_phrases(source: Any) -> list[Phrase]:
     """From a file, a mapping of phrases to weights, or a list of Paths and `phrase | other :weight` lines."""
     return parse_phrases(hotword_content(source))
+
+
+def listed_phrases(settings: Settings) -> list[Phrase]:
+    """Those of `hotwords` and of `hotword`."""
+    return read_phrases(settings.hotwords) + read_phrases(settings.hotword)
 
 
 def hotword_content(source: Any) -> dict[Any, Any] | tuple[Any, ...]:
@@ -97,7 +101,7 @@ def _file_phrases(path: Path, text: str) -> list[Phrase]:
     else:
         phrases = [_line_phrase(path, number, line) for number, line in enumerate(lines, 1) if line]
     if not phrases:
-        warnings.warn(f"{path} lists no hotwords", stacklevel=2)
+        warn(f"{path} lists no hotwords")
     return phrases
 
 

@@ -1,14 +1,13 @@
 """Settings stored in a settings.toml or a report, and how they combine with the options given."""
 
 import re
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from beamcli.core.errors import InputError, UsageError, worded
-from beamcli.core.settings import Settings, unknown_setting
+from beamcli.core.errors import InputError, UsageError, warn
+from beamcli.core.settings import LM_OPTIONS, Settings, unknown_setting
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.fingerprints import file_fingerprints, vocabulary_fingerprint
 from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable
@@ -21,16 +20,6 @@ FORMAT_VERSION = 1
 
 
 _DEFAULTS = {field.name: field.default for field in fields(Settings)}
-_LM_SETTINGS = (
-    "lm_weights",
-    "alpha",
-    "beta",
-    "unk_weight",
-    "unigrams",
-    "lm_unit",
-    "lm_engine",
-    "score_boundary",
-)
 _EMBEDDED_REPORT = r"""(?s)<script\b[^<>]*\bid=["']report["'][^<>]*>(.*?)</script>"""
 
 
@@ -42,7 +31,7 @@ def resolve_settings(options: Mapping[str, Any]) -> Settings:
             raise UsageError(unknown_setting(name))
     stored = read_settings(options["config"], overridden=given) if options.get("config") else {}
     if "lm" in given and given["lm"] is None:
-        stored = {name: value for name, value in stored.items() if name not in _LM_SETTINGS}
+        stored = {name: value for name, value in stored.items() if name not in ("beta", *LM_OPTIONS)}
     if "lm" in given and len(_several(given["lm"])) != len(_several(stored.get("lm"))):
         stored.pop("lm_weights", None)
     if given.get("grammar") is not None or given.get("regex") is not None:
@@ -171,7 +160,7 @@ def write_table(path: PathLike, name: str, values: Mapping[str, Any]) -> None:
 
 def _warn_of_change(report: PathLike, what: str) -> None:
     message = f"{what} has changed since {report} was made, so the results may differ"
-    warnings.warn(worded(message), stacklevel=2)
+    warn(message)
 
 
 def _several(value: Any) -> list[Any]:

@@ -1,6 +1,5 @@
 """Aligns files of posteriors with their known transcripts."""
 
-import warnings
 from collections.abc import Iterable
 from copy import copy
 from functools import partial
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from beamcli.core.characters import Alphabet
-from beamcli.core.errors import BeamError, InputError
+from beamcli.core.errors import BeamError, InputError, warn
 from beamcli.core.parallel import map_in_order
 from beamcli.core.results import Result
 from beamcli.ctc.decoder import Decoder
@@ -64,9 +63,7 @@ def _transcripts(refs: Path, ids: list[str]) -> dict[str, str]:
     if texts.keys().isdisjoint(ids) and ids:
         raise InputError(f"{refs} names none of the inputs; expected ids such as {ids[0]!r}")
     if spare := sorted(texts.keys() - set(ids)):
-        warnings.warn(
-            f"{refs}: no input for {len(spare)} of the transcripts, such as {spare[0]!r}", stacklevel=3
-        )
+        warn(f"{refs}: no input for {len(spare)} of the transcripts, such as {spare[0]!r}", stacklevel=3)
     return texts
 
 

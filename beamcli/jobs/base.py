@@ -1,12 +1,12 @@
 """What every job has, whether its files hold posteriors or audio: utterances, a shard and a manifest."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from beamcli.core.errors import warn
 from beamcli.core.settings import Settings
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.posteriors.files import Entry
@@ -34,7 +34,7 @@ class BaseJob(ABC):
         self._index = UtteranceIndex(files, self.entries)
         if id := self._index.collision:
             message = f"the id {id!r} occurs more than once, so the files concerned add their paths to ids"
-            warnings.warn(message, stacklevel=2)
+            warn(message)
         self._hinted: Callable[[Utterance], Utterance] | None = None
         if self.manifest:
             from beamcli.jobs.hints import with_hints

@@ -1,24 +1,22 @@
 """Gives a job's utterances the hotwords and context that its manifest has for them."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from beamcli.core.errors import InputError
+from beamcli.core.errors import InputError, warn
 from beamcli.core.settings import Settings
+from beamcli.core.wording import first_few
 from beamcli.formats.manifest import Hints, manifest_id, read_manifest
-from beamcli.formats.phrases import read_phrases
+from beamcli.formats.phrases import listed_phrases
 from beamcli.jobs.utterances import Utterance
 from beamcli.scorers.context import read_context
-
-_NAMED_IDS = 5
 
 
 def with_hints(path: Path, settings: Settings, ids: Iterable[str]) -> Callable[[Utterance], Utterance]:
     """A manifest adds to the job's own hotwords and context. Its ids that are not in `ids` are reported."""
     manifest = read_manifest(path)
     _report_unmatched(path, list(manifest), list(map(manifest_id, ids)))
-    hotwords = (*read_phrases(settings.hotwords), *read_phrases(settings.hotword))
+    hotwords = tuple(listed_phrases(settings))
     context = read_context(settings.context or "")
 
     def hinted(utterance: Utterance) -> Utterance:
@@ -40,5 +38,4 @@ def _report_unmatched(path: Path, listed: list[str], ids: list[str]) -> None:
             f"{path} names none of the inputs: it has {listed[0]!r}; expected ids such as {ids[0]!r}"
         )
     if unmatched:
-        named = ", ".join(unmatched[:_NAMED_IDS]) + ", ..." * (len(unmatched) > _NAMED_IDS)
-        warnings.warn(f"{path}: no input has {len(unmatched):,} of its ids: {named}", stacklevel=2)
+        warn(f"{path}: no input has {len(unmatched):,} of its ids: {first_few(unmatched)}")

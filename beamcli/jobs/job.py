@@ -95,7 +95,7 @@ def refuse_unused(settings: Settings, options: Iterable[str], manifest: PathLike
     exempt = ("config", "hotword_bonus") if manifest else ("config",)
     if unused := unused_options(settings, [name for name in options if name not in exempt]):
         raise UsageError("\n".join(unused))
-    if manifest and settings.decoder in ("greedy", "beam"):
+    if manifest and settings.searches_paths:
         raise UsageError(f"--manifest has no effect with --decoder {settings.decoder}; use --decoder prefix")
 
 

@@ -1,14 +1,13 @@
 """Runs a job and writes its results. A bad input is reported and left out, and the rest go on."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from beamcli.core.errors import BeamError, InputError, UsageError, worded
-from beamcli.core.settings import option_name
+from beamcli.core.errors import BeamError, InputError, UsageError, warn
+from beamcli.core.settings import check_choice, option_name
 from beamcli.formats.output.atomic import PathLike, is_replaceable, remove_drafts
 from beamcli.formats.output.writers import (
     FORMATS,
@@ -84,15 +83,14 @@ def choose_format(
     asked = [option for option in ("show_path", "timestamps") if options.get(option)]
     asked += ["nbest"] if options.get("nbest", 1) > 1 else []
     name = format or format_for(output) or ("jsonl" if asked else "text")
-    if name not in FORMATS:
-        raise UsageError(f"--format is {name!r}; choose one of {', '.join(FORMATS)}")
+    check_choice("format", name, FormatName)
     has_times = FORMATS[name].needs_times
     if has_times and options.get("timestamps") is False:
         raise UsageError(f"{name} is made of times, so it cannot go with --no-timestamps")
     hidden = " and ".join(option_name(option) for option in asked if option != "timestamps" or not has_times)
     if hidden and name != "jsonl":
         message = f"the {name} format has no place for what {hidden} adds; use --format jsonl"
-        warnings.warn(worded(message), stacklevel=2)
+        warn(message)
     return name, {**options, "timestamps": True} if has_times else dict(options)
 
 

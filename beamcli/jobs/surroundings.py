@@ -2,14 +2,13 @@
 
 import operator
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from beamcli.core.errors import UsageError
+from beamcli.core.errors import UsageError, warn
 from beamcli.core.settings import Settings, option_name
 from beamcli.formats.settings_file import read_settings, resolve_settings
 from beamcli.formats.vocabulary.files import find_vocabulary, read_token_list
@@ -29,9 +28,8 @@ def settings_for(files: InputFiles, options: Mapping[str, Any]) -> Settings:
     if given.vocab is not None and "vocab" not in options:
         beside = filter(None, (each.get("vocab") for each in facts.values()))
         if other := next(filter(_differs_from(given.vocab), beside), None):
-            warnings.warn(
-                f"the settings file's vocabulary is used, but a different one lies beside the input: {other}",
-                stacklevel=2,
+            warn(
+                f"the settings file's vocabulary is used, but a different one lies beside the input: {other}"
             )
     found = {name: value for name in left_open if (value := _agreed(name, facts)) is not None}
     return replace(given, **found)

@@ -2,7 +2,6 @@
 
 import os
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from beamcli.core.errors import InputError, UsageError
+from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.layouts.ngram import CONTEXT, IMPOSSIBLE, LEVEL, NgramTables, ScoreJob
 from beamcli.formats.text import read_text
 from beamcli.lm.kenlm_binary import MAGIC, KenlmBinary
@@ -158,7 +157,7 @@ def _name_words(binary: KenlmBinary, unigrams: Path | list[str]) -> list[str]:
     if 2 * named < len(words):
         raise InputError(f"{found}; give the word list or the text that this model was built from")
     if named < len(words):
-        warnings.warn(f"{found}; the rest count as unknown", stacklevel=2)
+        warn(f"{found}; the rest count as unknown")
     return words
 
 

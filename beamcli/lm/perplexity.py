@@ -1,7 +1,6 @@
 """Scores plain text with n-gram models, in whatever unit and case they have."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamcli.core.characters import compose, is_unspaced
-from beamcli.core.errors import InputError, UsageError, worded
+from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.settings import Settings
 from beamcli.formats.corpus import Corpus, corpus_blocks
 from beamcli.formats.posteriors.matrices import MatrixReader
@@ -99,7 +98,7 @@ def score_lm(
         raise InputError("the text has no sentences; expected one on each line")
     if totals.unknown_rate > 0.5:
         message = f"the model lacks most of the text's {totals.unit}s; check its language, or set --lm-unit"
-        warnings.warn(worded(message), stacklevel=2)
+        warn(message)
     return totals
 
 

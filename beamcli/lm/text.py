@@ -1,12 +1,11 @@
 """Works out a language model's unit, and puts text in the form of its entries."""
 
-import warnings
 from functools import cached_property
 
 import numpy as np
 
 from beamcli.core.characters import Alphabet, compose, decompose, is_part, is_turkic, is_unspaced, marks_in
-from beamcli.core.errors import InputError, UsageError, worded
+from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.layouts.language import WORD_GAP
 from beamcli.core.settings import LmUnit
 from beamcli.core.vocabulary import Vocabulary
@@ -94,7 +93,7 @@ class LmText:
             message = (
                 "has single letters and no space, so each is taken for a word; --lm-unit char says otherwise"
             )
-            warnings.warn(worded(f"{name} {message}"), stacklevel=2)
+            warn(f"{name} {message}")
 
     @cached_property
     def _written(self) -> Alphabet:

@@ -1,16 +1,15 @@
 """Trains an n-gram model on plain text and writes it as ARPA."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from beamcli.core.characters import case_of, is_unspaced
-from beamcli.core.errors import UsageError, worded
+from beamcli.core.errors import UsageError, warn
 from beamcli.core.layouts.ngram import MAX_ORDER
-from beamcli.core.settings import Settings, WordMarks
+from beamcli.core.settings import Settings, WordMarks, check_choice
 from beamcli.formats.compressed import compressing
 from beamcli.formats.corpus import Corpus, corpus_blocks, corpus_files
 from beamcli.formats.output.atomic import atomic_output, is_standard_output
@@ -78,7 +77,7 @@ def train_lm(
         and entries != entries.lower()
     ):
         message = "the text is in mixed case; if the acoustic model writes one case, train with its --vocab"
-        warnings.warn(worded(message), stacklevel=2)
+        warn(message)
     counts = tuple(len(section.words) for section in model.sections)
     return TrainedModel(unit, model.sentences, model.units, counts, tuple(model.fallback_orders))
 
@@ -89,8 +88,8 @@ def _check_options(output: Path, order: int, prune: list[int], unit: Unit | None
     if not 0 < len(prune) <= order or prune != sorted(prune) or prune[0] < 0:
         given = ",".join(map(str, prune))
         raise UsageError(f"--prune is {given}; expected up to {order} counts that never fall, such as 0,0,1")
-    if unit not in (None, *get_args(Unit)):
-        raise UsageError(f"--unit is {unit!r}; choose one of {', '.join(get_args(Unit))}")
+    if unit is not None:
+        check_choice("unit", unit, Unit)
     if output.suffix in (".bin", ".binary", ".klm"):
         raise UsageError(f"this writes ARPA text, not a KenLM binary; name it {output.with_suffix('.arpa')}")
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from beamcli.core.errors import BeamError, UsageError
+from beamcli.core.settings import check_choice
 from beamcli.formats.extras import require
 
 Dtype = Literal["auto", "float32", "bfloat16"]
@@ -32,8 +33,7 @@ def choose_device(name: str = "auto") -> Any:
 def choose_dtype(name: Dtype, device: Any) -> Any:
     """The torch type. "auto" is bfloat16 where the hardware computes in it; emulated, it is the slower."""
     torch = require("torch")
-    if name not in get_args(Dtype):
-        raise UsageError(f"--dtype is {name!r}; choose one of {', '.join(get_args(Dtype))}")
+    check_choice("dtype", name, Dtype)
     if name != "auto":
         return getattr(torch, name)
     if device.type == "cuda":

@@ -3,7 +3,6 @@
 import os
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress, pairwise
@@ -13,7 +12,7 @@ import numpy as np
 
 from beamcli.core import defaults
 from beamcli.core.characters import Alphabet, find_words, is_unspaced, without_marks
-from beamcli.core.errors import UsageError
+from beamcli.core.errors import UsageError, warn
 from beamcli.core.layouts.context import UnigramLookup
 from beamcli.core.layouts.hotwords import Hotwords
 from beamcli.core.settings import Settings
@@ -37,9 +36,7 @@ def read_context(source: Any) -> str:
     if not isinstance(source, str):
         raise UsageError(f"context is a {type(source).__name__}; expected the text as a string, or a Path")
     if re.fullmatch(r"\S{1,200}\.(txt|md)", source):
-        warnings.warn(
-            f"context={source!r} is taken as the text itself; a file is read from a Path", stacklevel=2
-        )
+        warn(f"context={source!r} is taken as the text itself; a file is read from a Path")
     return source
 
 

@@ -13,7 +13,7 @@ from beamcli.core.characters import SENTENCE_MARKS, Alphabet, find_words, is_uns
 from beamcli.core.layouts.hotwords import Hotwords
 from beamcli.core.layouts.pieces import Spelling
 from beamcli.core.settings import Settings
-from beamcli.formats.phrases import Phrase, read_phrases
+from beamcli.formats.phrases import Phrase, listed_phrases
 from beamcli.lm.pieces import END, joined
 from beamcli.scorers.contract import Source, Widening
 from beamcli.scorers.phrase_automaton import phrase_automaton
@@ -37,7 +37,7 @@ class HotwordSource(Source):
 
     @classmethod
     def read(cls, settings: Settings) -> Self | None:
-        return cls.of(read_phrases(settings.hotwords) + read_phrases(settings.hotword))
+        return cls.of(listed_phrases(settings))
 
     @classmethod
     def of(cls, phrases: list[Phrase]) -> Self | None:

@@ -1,17 +1,16 @@
 """Greedy, beam and exhaustive search for autoregressive models."""
 
 import copy
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from numbers import Integral
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from beamcli.core.characters import normalise
-from beamcli.core.errors import InputError, UsageError, worded
+from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.results import Result
-from beamcli.core.settings import MAX_WEIGHT, Settings, option_name
+from beamcli.core.settings import MAX_WEIGHT, Settings, check_choice, option_name
 from beamcli.core.vocabulary import to_text
 from beamcli.formats.settings_file import resolve_settings
 from beamcli.sequence.loading import load_step_model
@@ -55,7 +54,7 @@ class Generator:
         task: Task | None = None,
         **options: Any,
     ):
-        _check_choice("task", task or "transcribe", Task)
+        check_choice("task", task or "transcribe", Task)
         self._read_options(**options)  # first, since a model can take minutes to fetch
         self.model = load_step_model(model, device, language, task)
         self._make_plan()
@@ -81,7 +80,7 @@ class Generator:
         self, inputs: Iterable[Any], errors: Literal["raise", "return"] = "raise"
     ) -> Iterator[Any]:
         """The same, lazily and in order, holding only a few batches at a time."""
-        _check_choice("errors", errors, Literal["raise", "return"])
+        check_choice("errors", errors, Literal["raise", "return"])
         if isinstance(inputs, str):
             raise UsageError("expected a list of inputs, not one text; use generate() for that")
         remaining = iter(inputs)
@@ -114,7 +113,7 @@ class Generator:
         batch_size: int | None = None,
         **settings: Any,
     ) -> None:
-        _check_choice("length_norm", length_norm, LengthNorm)
+        check_choice("length_norm", length_norm, LengthNorm)
         _check_count("max_length", max_length)
         _check_count("batch_size", batch_size)
         for name in CTC_ONLY:
@@ -163,7 +162,7 @@ def _with_scorers(plan: Plan, model: StepModel, settings: Settings, prunes: bool
             settings = replace(settings, context=rare_words(read_context(settings.context), model.vocabulary))
     fusion = Fusion(model.vocabulary, settings)
     for message in fusion.warnings:
-        warnings.warn(worded(message), stacklevel=4)
+        warn(message, stacklevel=4)
     plan = plan._replace(fusion=fusion, pays_once=model.may_loop and bool(fusion.phrases or settings.context))
     if model.may_loop and prunes:
         if fusion.alpha or settings.has_constraint:
@@ -192,11 +191,6 @@ def _length_scale(kind: LengthNorm, power: float) -> Callable[[int], float] | No
 
 def _spaced_alike(text: str) -> str:
     return to_text(" ".join(text.split()).encode())
-
-
-def _check_choice(name: str, value: Any, choices: Any) -> None:
-    if value not in get_args(choices):
-        raise UsageError(f"{option_name(name)} is {value!r}; choose one of {', '.join(get_args(choices))}")
 
 
 def _check_count(name: str, value: Any) -> None:

@@ -255,8 +255,7 @@ def _ranked(found: Candidates) -> Candidates:
 
 
 def _order(hypothesis: Hypothesis) -> tuple[float, tuple[int, ...]]:
-    score = hypothesis.score if hypothesis.normalised_score is None else hypothesis.normalised_score
-    return -score, hypothesis.tokens
+    return -hypothesis.ranking_score, hypothesis.tokens
 
 
 def _check_exhaustive_size(prefixes: int, columns: int, length: int) -> None:

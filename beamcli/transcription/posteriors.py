@@ -17,7 +17,7 @@ from beamcli.jobs.output import Tally
 from beamcli.models.acoustic import AcousticModel
 from beamcli.models.pretrained import ModelName
 from beamcli.transcription.files import AudioObserver, list_audio
-from beamcli.transcription.transcriber import counted
+from beamcli.transcription.transcriber import with_progress
 
 _SETTINGS, _VOCABULARY = "posteriors.toml", "vocab.json"
 
@@ -38,7 +38,7 @@ def save_posteriors(
     _describe(folder, acoustic, os.fspath(model))
     with observer.listening(list(files.values())) as advance:
         for id, path in files.items():
-            blocks = counted(read_audio_blocks(path, acoustic.rate), acoustic.rate, advance)
+            blocks = with_progress(read_audio_blocks(path, acoustic.rate), acoustic.rate, advance)
             try:
                 with atomic_output(folder / f"{id}.npy", [path]) as stream:
                     _write_rows(stream.buffer, acoustic.stream(blocks))

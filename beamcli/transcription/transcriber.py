@@ -4,13 +4,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Result, Segment, Token, Word
-from beamcli.core.settings import option_name
+from beamcli.core.settings import check_choice, option_name
 from beamcli.formats.audio import Audio, read_audio_blocks
 from beamcli.formats.extras import require
 from beamcli.formats.phrases import read_phrases
@@ -85,8 +85,7 @@ class Transcriber:
         options = search_options(options)
         settings = resolve_settings(options)
         check_window(window_seconds)
-        if task not in (None, *get_args(Task)):
-            raise UsageError(f"--task is {task!r}; choose one of {', '.join(get_args(Task))}")
+        check_choice("task", task or "transcribe", Task)
         Sources.read(settings)
         for package in "torch", "transformers", "av", "soxr":
             require(package)
@@ -140,7 +139,7 @@ class Transcriber:
         from beamcli.transcription.clips import cut_clips
         from beamcli.transcription.recognisers import Request
 
-        blocks = counted(read_audio_blocks(recording.audio, self.rate), self.rate, advance)
+        blocks = with_progress(read_audio_blocks(recording.audio, self.rate), self.rate, advance)
         try:
             hotwords = None if recording.hotwords is None else tuple(read_phrases(recording.hotwords))
             context = None if recording.context is None else read_context(recording.context)
@@ -184,7 +183,7 @@ def search_options(options: dict[str, Any]) -> dict[str, Any]:
     return options | {"decoder": "prefix"} if options.get("decoder") == "beam" else dict(options)
 
 
-def counted(
+def with_progress(
     blocks: Iterable[np.ndarray], rate: int, advance: Callable[[float], None]
 ) -> Iterator[np.ndarray]:
     """Reports the seconds of each block once it has been used."""

@@ -15,7 +15,7 @@ from beamcli.evaluation.decoding import list_decoder
 from beamcli.evaluation.evaluating import evaluate, evaluate_decoder
 from beamcli.evaluation.report.summary import percent
 from beamcli.formats.output.atomic import atomic_output
-from beamcli.formats.phrases import read_phrases
+from beamcli.formats.phrases import listed_phrases
 from beamcli.formats.settings_file import read_table, resolve_settings
 from beamcli.formats.transcripts.forms import Form
 from beamcli.jobs.base import files_behind
@@ -75,7 +75,7 @@ def command(
         settings = resolve_settings(options)
         sources = files_behind(settings, options.get("config"))
         measuring.check_destinations([output, report], [refs, baseline, *hyps], scoring, sources)
-        hotwords = read_phrases(settings.hotwords) + read_phrases(settings.hotword) or None
+        hotwords = listed_phrases(settings) or None
         found = evaluate(
             refs, hyps, baseline=baseline, nbest=options.get("nbest"), hotwords=hotwords, **scoring
         )

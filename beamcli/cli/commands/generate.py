@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from beamcli.cli.display import warn
 from beamcli.cli.job import TerminalObserver
 from beamcli.cli.options import BIAS, LM, OUTPUT_PANEL, PANELS, SEARCH, Ids, Output, with_settings
 from beamcli.core import defaults
-from beamcli.core.errors import BeamError, InputError, UsageError
+from beamcli.core.errors import BeamError, InputError, UsageError, warn
 from beamcli.core.results import Result
 from beamcli.core.settings import Settings, unused_options
 from beamcli.formats.audio import SUFFIXES

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict, cast, get_args, get_origin
+from typing import Any, Literal, TypedDict, cast, get_origin
 
 from beamcli.core.errors import UsageError
-from beamcli.core.settings import option_name
+from beamcli.core.settings import check_choice
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.transcripts.forms import Form
 from beamcli.formats.transcripts.side_files import read_groups, read_replacements
@@ -57,8 +57,8 @@ def checked_scoring(given: Mapping[str, Any]) -> Scoring:
             raise UsageError(
                 f"there is no option {name!r}; those of scoring are {', '.join(Scoring.__annotations__)}"
             )
-        if get_origin(kind) is Literal and value not in get_args(kind):
-            raise UsageError(f"{option_name(name)} is {value!r}; choose one of {', '.join(get_args(kind))}")
+        if get_origin(kind) is Literal:
+            check_choice(name, value, kind)
     for name, read in ("replace", read_replacements), ("groups", read_groups):
         if isinstance(options.get(name), str | os.PathLike):
             options[name] = read(Path(options[name]))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from beamcli.core.wording import counted
 from beamcli.evaluation.metrics.figures import Figures
-from beamcli.evaluation.report.summary import counted, unit_name
+from beamcli.evaluation.report.summary import unit_name
 
 _PLAINLY = 0.01  # of the errors
 _FEW = 20  # counts under this say little about a balance

@@ -2,18 +2,17 @@
 
 import hashlib
 import json
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TextIO
 
-from beamcli.core.errors import worded
+from beamcli.core.errors import warn
 from beamcli.core.version import __version__
+from beamcli.core.wording import counted, first_few
 from beamcli.evaluation.metrics.figures import Figures, figures_of, utterance_rows
 from beamcli.evaluation.metrics.scores import Scores
 from beamcli.evaluation.report.advice import advice
-from beamcli.evaluation.report.summary import counted, some
 from beamcli.formats.output.atomic import PathLike, atomic_output
 
 REPORT_VERSION = 1
@@ -46,7 +45,7 @@ class Report:
         self.oracle_wer: float = figures["oracle_wer"]
         self.by_group: list[Figures] = figures.get("by_group", [])
         for message in doubts:
-            warnings.warn(worded(message), stacklevel=3)
+            warn(message, stacklevel=3)
 
     @cached_property
     def by_utterance(self) -> list[Figures]:
@@ -85,7 +84,7 @@ def _gaps(figures: Figures) -> Iterator[str]:
     ]
     for names, noun, outcome in gaps:
         if names:
-            yield f"{counted(len(names), noun)} had {outcome}: {some(names)}"
+            yield f"{counted(len(names), noun)} had {outcome}: {first_few(names)}"
 
 
 def _split_letters(scores: Scores) -> Iterator[str]:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from beamcli.core.settings import option_name
+from beamcli.core.wording import counted
 from beamcli.evaluation.metrics.alignment import KINDS
 from beamcli.evaluation.metrics.figures import Figures
 
-_NAMED = 5
 _LIST_DEPTHS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
 
 
@@ -30,15 +30,6 @@ def percent(fraction: float | None) -> str:
 
 def points(difference: float) -> str:
     return f"{100 * difference:.2f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
 
 
 def metric_name(report: Figures) -> str:

@@ -8,7 +8,6 @@ import re
 import subprocess
 import sys
 import tracemalloc
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from beamcli.core.errors import warn
 from beamcli.ctc.decoder import Decoder
 
 _MEGABYTE = 1e6
@@ -41,7 +41,7 @@ def measure_memory(decoder: Decoder, calls: Iterable[tuple[Any, dict[str, Any]]]
                 pickle.dump(message, child.stdin)
         answer = child.communicate()[0]
     if child.returncode:
-        warnings.warn("memory was not measured: a fresh process could not repeat the decoding", stacklevel=1)
+        warn("memory was not measured: a fresh process could not repeat the decoding")
         return Memory(None, None)
     return Memory(*json.loads(answer.splitlines()[-1]))
 

@@ -53,7 +53,7 @@ def tune(
     hold = [hold] if isinstance(hold, str) else hold
     if unknown := set(hold) - LADDERS.keys():
         raise UsageError(f"hold has {min(unknown)!r}; the weights are {', '.join(LADDERS)}")
-    if decoder.settings.decoder in ("greedy", "beam"):
+    if decoder.settings.searches_paths:
         raise UsageError(f"--decoder {decoder.settings.decoder} has no weights to tune; use --decoder prefix")
     truth, inputs = pair_inputs(decoder, matrices, refs, checked_scoring(scoring), manifest)
     start = _starting_weights(decoder, (each.hotwords for each in inputs.utterances()))

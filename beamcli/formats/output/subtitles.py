@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from beamcli.core.results import Result, Word, separator
+from beamcli.core.results import Result, Word, lists_of, separator
 
 _LINE_LENGTH = 42  # a cue has two lines at most
 _SHORTEST_CUE_SECONDS = 1.0
@@ -36,7 +36,7 @@ class _Spoken(NamedTuple):
 
 def subtitles(format: SubtitleFormat, result: Result) -> str:
     cues, written, before = Cues(format), [], ""
-    for part in result.segments or [result]:
+    for part in lists_of(result):
         for best in part.nbest[:1]:
             written.append(cues.add(separator(before, best.text) + best.text, best.words or (), [math.inf]))
             before = best.text or before

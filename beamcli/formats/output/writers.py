@@ -2,14 +2,13 @@
 
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
-from beamcli.core.errors import InputError, UsageError
-from beamcli.core.results import Result, Word
+from beamcli.core.errors import InputError, UsageError, warn
+from beamcli.core.results import Result, Word, lists_of
 from beamcli.formats.output.atomic import PathLike, atomic_output, is_replaceable, refuse_overwriting
 from beamcli.formats.output.terminal import safe_lines
 
@@ -77,7 +76,7 @@ def render(name: FormatName, id: str, result: Result, bare: bool = False) -> Ite
     unmatched = [segment.start for segment in result.segments if not (segment.text or segment.nbest)]
     if name != "jsonl" and unmatched:
         message = f"{id}: no match in {len(unmatched)} of its segments, the first at {unmatched[0]:g}"
-        warnings.warn(message, stacklevel=2)
+        warn(message)
     text = _one_line(result.text) + "\n" if bare and name == "text" else FORMATS[name].render(id, result)
     return [text] if isinstance(text, str) else text
 
@@ -135,7 +134,7 @@ def _one_line(text: str) -> str:
 
 
 def _words(result: Result) -> Iterator[Word]:
-    for part in result.segments or [result]:
+    for part in lists_of(result):
         for best in part.nbest[:1]:
             yield from best.words or ()
 

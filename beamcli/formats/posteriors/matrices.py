@@ -1,13 +1,12 @@
 """Arrays as users have them, turned into what the kernels read: T x V scores in the log domain."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from beamcli.core.errors import InputError, worded
+from beamcli.core.errors import InputError, OnceWarner
 from beamcli.core.settings import Settings
 from beamcli.core.vocabulary import Vocabulary, token_id_vocabulary
 from beamcli.formats.posteriors import scales, symptoms
@@ -61,7 +60,7 @@ class MatrixReader:
         self._first_chunks: list[np.ndarray] = []
         # The width of arrays that may need no conversion, their blank, and two other columns.
         self._probes = (-1, 0, 0, 0)
-        self._told: set[str] = set()
+        self._warn_once = OnceWarner()
 
     @property
     def fitted(self) -> bool:
@@ -267,10 +266,10 @@ class MatrixReader:
         found_scale = Counter(scale for _, scale in stretches).most_common(1)[0][0]
         scale = self._scale or found_scale
         if evidence.certain and evidence.likely != blank:
-            self._warn(f"column {evidence.likely} behaves as the blank, but --blank names column {blank}")
+            message = f"column {evidence.likely} behaves as the blank, but --blank names column {blank}"
+            self._warn_once([message])
         elif evidence.likely == blank:
-            for doubt in symptoms.doubts(frames, found_scale, scale, vocabulary):
-                self._warn(doubt)
+            self._warn_once(symptoms.doubts(frames, found_scale, scale, vocabulary))
         wanted = (self._fit.frames_wanted if self._fit else _TELLING_FRAMES) - max(1, len(frames) - counted)
         wanted = 0 if blank in (evidence.likely, evidence.filler) else wanted
         self._fit = fit = _Fit(columns, axis, scale, blank, reading.reason, wanted)
@@ -280,11 +279,6 @@ class MatrixReader:
         low, high = int(blank == 0), columns - 1 - (blank == columns - 1)
         self._probes = (columns if direct and columns > 2 and wanted <= 0 else -1, blank, low, high)
         return fit
-
-    def _warn(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
-            warnings.warn(worded(message), stacklevel=2)
 
     def _adopt(self, reading: Reading, columns: int) -> Vocabulary:
         tokens, blank = self._matcher.tokens, reading.blank or 0

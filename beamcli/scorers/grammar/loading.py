@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamcli.core.characters import Alphabet, compose, is_unspaced
-from beamcli.core.errors import InputError, UsageError
+from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.layouts.automaton import Automaton
 from beamcli.core.layouts.constraints import Acceptor
 from beamcli.formats.setting_values import is_grammar_text
@@ -93,7 +92,7 @@ def load_grammar(grammar: Grammar, pieces: str) -> Acceptor:
             arrays = build()
     passed_over, warning = (arrays.pop(name).tobytes().decode() for name in ("passed_over", "warning"))
     if warning:
-        warnings.warn(warning, stacklevel=2)
+        warn(warning)
     return Acceptor(
         spelling=piece_spelling(pieces, alphabet, set(passed_over)), automaton=Automaton(**arrays)
     )

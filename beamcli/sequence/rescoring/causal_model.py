@@ -1,12 +1,11 @@
 """Log-probabilities of transcripts under a Hugging Face causal language model."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from beamcli.core.characters import is_punctuation, is_unspaced
-from beamcli.core.errors import InputError
+from beamcli.core.errors import InputError, warn
 from beamcli.models import pretrained
 
 Case = Literal["mixed", "upper", "lower"]
@@ -34,10 +33,9 @@ class CausalModel:
         """The natural log-probability of each text of each list."""
         windows = [[list(self._windows(text)) for text in self.written(texts)] for texts in lists]
         if any(len(parts) > 1 for texts in windows for parts in texts):
-            warnings.warn(
+            warn(
                 f"some texts are longer than {self._scorer.context} tokens, the most that the model is "
-                "given at once; all their tokens are scored, in windows that overlap by half",
-                stacklevel=1,
+                "given at once; all their tokens are scored, in windows that overlap by half"
             )
         scores = self._scorer.score(tokens for texts in windows for parts in texts for tokens, _ in parts)
         return [

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from beamcli.core.errors import InputError, UsageError
-from beamcli.core.results import Hypothesis, NBest, Result
+from beamcli.core.results import Hypothesis, NBest, Result, lists_of
 from beamcli.core.settings import MAX_WEIGHT, Settings, option_name
 from beamcli.formats.settings_file import resolve_settings
 from beamcli.models.pretrained import ModelName
@@ -102,18 +102,15 @@ class Rescorer:
         return rerank(self.with_context(results), self.score(results), weights)
 
 
-def lists_of(result: Result) -> Sequence[Result]:
-    """The N-best lists that are ranked apart: each segment's, or else the result's own."""
-    return result.segments or [result]
-
-
 def rerank(results: Sequence[Result], scores: Sequence[Sequence[float]], weights: Weights) -> list[Result]:
     """The lists with `scores` as their `rescore` terms, replacing any earlier ones. Ties keep their order."""
     weights = complete(weights, results)
 
     def reranked(nbest: NBest, terms: Sequence[float]) -> list[Hypothesis]:
-        rescored = [_rescored(old, term, weights) for old, term in zip(counted(nbest), terms, strict=True)]
-        return sorted(rescored, key=_rank, reverse=True)
+        rescored = [
+            _rescored(old, term, weights) for old, term in zip(with_word_counts(nbest), terms, strict=True)
+        ]
+        return sorted(rescored, key=lambda hypothesis: hypothesis.ranking_score, reverse=True)
 
     return [_with_lists(result, terms, reranked) for result, terms in zip(results, scores, strict=True)]
 
@@ -122,7 +119,7 @@ def complete(weights: Weights, results: Sequence[Result]) -> Weights:
     """With both alpha and beta, or with neither if the new term can just be added to each score."""
     if weights.alpha is not None and weights.beta is not None:
         return weights
-    hypotheses = [h for result in results for each in lists_of(result) for h in counted(each.nbest)]
+    hypotheses = [h for result in results for each in lists_of(result) for h in with_word_counts(each.nbest)]
     is_first_pass = all(hypothesis.rescore is None for hypothesis in hypotheses)
     if is_first_pass and weights.alpha is None and weights.beta is None:
         return weights
@@ -134,7 +131,7 @@ def complete(weights: Weights, results: Sequence[Result]) -> Weights:
     )
 
 
-def counted(nbest: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
+def with_word_counts(nbest: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
     """Other tools' lists may come without word counts, and `beta` needs them."""
     if any(hypothesis.word_count for hypothesis in nbest):
         return nbest
@@ -181,10 +178,6 @@ def _with_score(old: Hypothesis, score: float) -> Hypothesis:
 
 def _weighed(weight: float, term: float) -> float:
     return weight * term if weight else 0.0  # the term may be -inf
-
-
-def _rank(hypothesis: Hypothesis) -> float:
-    return hypothesis.score if hypothesis.normalised_score is None else hypothesis.normalised_score
 
 
 def _with_lists(
