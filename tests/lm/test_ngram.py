@@ -156,7 +156,7 @@ def damage(whole, random):
     return broken
 
 
-@pytest.mark.filterwarnings("ignore:--unigrams holds")
+@pytest.mark.filterwarnings("ignore:`unigrams` holds")
 @pytest.mark.parametrize("name", ["model.arpa", *BINARIES])
 def test_damaged_models_give_an_error_or_finite_scores(name, tmp_path):
     """Bounds checks turn any read outside the file into an IndexError, which fails this."""
