@@ -68,9 +68,8 @@ class Beam:
     """`live` are the paths that wait for the joint network's answer at `frame`."""
 
     def __init__(self, frames: int, topology: Topology, plan: Plan, scorer: TextScorer):
-        self.frame, self.plan, self.scorer = 0, plan, scorer
-        self.frames, self._topology = frames, topology
-        self._symbols = 0  # written in this frame so far
+        self.frames, self._topology, self.plan, self.scorer = frames, topology, plan, scorer
+        self.frame = self._symbols = 0  # the latter counts the tokens written in this frame
         self._arrived: dict[int, dict[Prefix, Path]] = defaultdict(dict)
         start = scorer.start(1)
         fusion, safe_fusion = self._fusions(scorer.advance(start, [topology.blank]))[:, 0].tolist()
@@ -89,18 +88,16 @@ class Beam:
             for row in durations.tolist()
         ]
         chosen = self._choose(rows, tokens, log_probs)
-        for row, token, log_prob in zip(
-            *(each[chosen].tolist() for each in (rows, tokens, log_probs)), strict=True
-        ):
+        columns = rows[chosen].tolist(), tokens[chosen].tolist(), log_probs[chosen].tolist()
+        for row, token, log_prob in zip(*columns, strict=True):
             parent, acoustic, last = self.live[row]
             prefix = parent if token == blank else parent.children[token]
             least = int(token == blank or self._symbols == max_symbols)
             for duration, duration_log_prob in moves[row]:
                 duration = max(duration, least)
                 emission = last if token == blank else Emission(token, self.frame, duration, log_prob, last)
-                self._add(
-                    self.frame + duration, Path(prefix, acoustic + log_prob + duration_log_prob, emission)
-                )
+                path = Path(prefix, acoustic + log_prob + duration_log_prob, emission)
+                self._add(self.frame + duration, path)
         self._move_on()
 
     def finished(self) -> tuple[list[Path], np.ndarray]:
@@ -111,31 +108,33 @@ class Beam:
     def _choose(self, rows: np.ndarray, tokens: np.ndarray, log_probs: np.ndarray) -> np.ndarray:
         """The extensions worth following once the scorers have had their say. Their prefixes are made."""
         plan, is_blank = self.plan, tokens == self._topology.blank
-        parents = [path.prefix for path in self.live]
         states = self.scorer.advance(_states_of(self.live).take(rows), tokens)
         fusions = self._fusions(states)
         acoustic = np.array([path.acoustic for path in self.live])[rows] + log_probs
         if not self.scorer.is_forced:
-            row_best = np.maximum.reduceat(log_probs, np.searchsorted(rows, range(len(parents))))[rows]
+            row_best = np.maximum.reduceat(log_probs, np.searchsorted(rows, range(len(self.live))))[rows]
             acoustic[is_blank & (log_probs < row_best - _BLANK_SHARE * plan.token_threshold)] = -np.inf
         is_chosen = np.zeros(len(rows), bool)
         for scores in acoustic + fusions:
-            best = np.argsort(-scores, kind="stable")[: min(plan.max_tokens * len(parents), plan.width**2)]
+            best = np.argsort(-scores, kind="stable")[: min(plan.max_tokens * len(self.live), plan.width**2)]
             bar = scores[best[0]] - plan.beam_threshold
             is_chosen[best] |= (scores[best] >= bar) & (scores[best] > -np.inf)
-
         new = np.flatnonzero(is_chosen & ~is_blank)
-        states = states.take(new)
-        columns = rows[new], tokens[new], fusions[0, new], fusions[1, new], self.scorer.futures(states)
+        self._add_children(rows[new], tokens[new], states.take(new), fusions[:, new])
+        return is_chosen
+
+    def _add_children(
+        self, rows: np.ndarray, tokens: np.ndarray, states: np.ndarray, fusions: np.ndarray
+    ) -> None:
+        columns = rows, tokens, *fusions, self.scorer.futures(states)
         for state, *values in zip(states, *(column.tolist() for column in columns), strict=True):
             row, token, fusion, safe_fusion, future = values
-            if token not in (parent := parents[row]).children:
+            if token not in (parent := self.live[row].prefix).children:
                 spelled = (*parent.tokens, token)
                 group = self._group(spelled, future)
                 parent.children[token] = Prefix(
                     spelled, state.tobytes(), fusion, safe_fusion, group, parent.predictor_state
                 )
-        return is_chosen
 
     def _fusions(self, states: np.ndarray) -> np.ndarray:
         """What the scorers add in each of the two rankings."""
