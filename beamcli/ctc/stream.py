@@ -13,9 +13,8 @@ from beamcli.core.vocabulary import Vocabulary
 from beamcli.ctc.live import LiveSearch
 from beamcli.ctc.searcher import Searcher
 from beamcli.ctc.segments import Splitter
-from beamcli.formats.phrases import read_phrases
 from beamcli.formats.posteriors.matrices import MatrixReader
-from beamcli.scorers.context import read_context
+from beamcli.scorers.biases import Biases
 
 
 class Stream:
@@ -28,7 +27,7 @@ class Stream:
         self, reader: MatrixReader, searcher_for: Callable[..., Searcher], hotwords: Any, context: Any
     ) -> None:
         self._reader, self._searcher_for = reader, searcher_for
-        self._biases = _read_biases(hotwords, context)
+        self._biases = Biases().updated(hotwords, context)
         self._search: LiveSearch | _SplitSearch | None = None
         self._lock, self._is_finished = threading.Lock(), False
         # After `finish`: what had not settled
@@ -41,7 +40,7 @@ class Stream:
             if self._is_finished:
                 raise _finished_error()
             if hotwords is not None or context is not None:
-                self._change_biases(self._biases | _read_biases(hotwords, context))
+                self._change_biases(self._biases.updated(hotwords, context))
             matrix = self._reader.prepare_chunk(chunk)
             if self._search is None and not len(matrix):
                 return Partial("", "")
@@ -61,24 +60,19 @@ class Stream:
 
     def _start(self) -> "LiveSearch | _SplitSearch":
         """Not before the first frames, which may settle which column is the blank."""
-        searcher = self._searcher_for(**self._biases)
+        searcher = self._searcher_for(*self._biases)
         self._vocabulary = searcher.scorers.vocabulary
         self._search = (
             LiveSearch(searcher) if searcher.settings.split_pause is None else _SplitSearch(searcher)
         )
         return self._search
 
-    def _change_biases(self, biases: dict[str, Any]) -> None:
+    def _change_biases(self, biases: Biases) -> None:
         if self._search is not None and biases != self._biases:
-            searcher = self._searcher_for(**biases)
+            searcher = self._searcher_for(*biases)
             if searcher.scorers.vocabulary is self._vocabulary:  # otherwise the chunk is about to be refused
                 self._search.switch(searcher)
         self._biases = biases
-
-
-def _read_biases(hotwords: Any, context: Any) -> dict[str, Any]:
-    given = ("hotwords", read_phrases, hotwords), ("context", read_context, context)
-    return {name: read(value) for name, read, value in given if value is not None}
 
 
 def _other_columns_error(earlier: Vocabulary, now: Vocabulary) -> BeamError:

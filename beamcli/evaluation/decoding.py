@@ -12,10 +12,14 @@ from beamcli.core.parallel import map_in_order, usable_cores
 from beamcli.core.results import Hypothesis, Result, Segment
 from beamcli.ctc.decoder import Decoder
 from beamcli.ctc.hypotheses import ranked_by_length
+from beamcli.evaluation.metrics.figures import Figures
 from beamcli.evaluation.metrics.normalisation import Normalisation, choose_normalisation
 from beamcli.evaluation.metrics.scores import Outputs, Rows, Scores, Truth
+from beamcli.evaluation.report.provenance import record_of
+from beamcli.evaluation.report.report import Report
 from beamcli.evaluation.sets import Inputs, row_of
 from beamcli.formats.transcripts.rows import Row
+from beamcli.scorers.biases import Biases
 
 ORACLE_DEPTH = 10
 
@@ -32,7 +36,7 @@ def no_progress(items: Iterable[Any], task: str, count: int) -> Iterable[Any]:
 class Loaded(NamedTuple):
     id: str
     matrix: np.ndarray
-    hints: dict[str, Any]  # its own hotwords and context
+    biases: Biases
 
 
 class LoadedSet:
@@ -49,22 +53,15 @@ class LoadedSet:
         outputs.rows = _rows(results)
         self.first = Scores(truth, outputs)
 
-    def calls(self, decoder: Decoder) -> list[tuple[np.ndarray, dict[str, Any]]]:
-        """Each matrix, with its keywords for `decode`."""
-        return [(entry.matrix, _hints_for(decoder, entry)) for entry in self.loaded]
-
     def score(self, decoder: Decoder, explain: bool = True) -> Scores:
         """As `evaluate_decoder` would."""
         outputs = Outputs(failed=self._gaps.failed, unreferenced=self._gaps.unreferenced)
-        decode_into(
-            outputs,
-            self.loaded,
-            decoder,
-            list_decoder(decoder),
-            self.threads,
-            self.truth if explain else None,
-        )
-        return Scores(self.truth, outputs, list_decoder(decoder).settings.nbest, self.first.rules)
+        lister = list_decoder(decoder)
+        decode_into(outputs, self.loaded, decoder, lister, self.threads, self.truth if explain else None)
+        return Scores(self.truth, outputs, lister.settings.nbest, self.first.rules)
+
+    def report(self, command: str, decoder: Decoder, **sections: Figures) -> Report:
+        return Report(command, self.score(decoder), record_of(decoder, list_decoder(decoder)), **sections)
 
 
 def load_matrices(
@@ -75,11 +72,8 @@ def load_matrices(
         if utterance.id not in truth.references:
             outputs.unreferenced.append(utterance.id)
             continue
-        hints = {
-            name: hint for name in ("hotwords", "context") if (hint := getattr(utterance, name)) is not None
-        }
         try:
-            yield Loaded(utterance.id, utterance.load(), hints)
+            yield Loaded(utterance.id, utterance.load(), utterance.biases)
         except BeamError as error:
             outputs.failed[utterance.id] = str(error)
 
@@ -125,9 +119,7 @@ def decode_into(
             outputs.rows[key] = row
             if settings.has_constraint and (not result.nbest or result.nbest[0].mismatch):
                 outputs.left_constraint.add(key)
-        outputs.hotwords |= {
-            entry.id: entry.hints["hotwords"] for entry in batch if "hotwords" in entry.hints
-        }
+        outputs.hotwords |= {entry.id: entry.biases.hotwords for entry in batch if entry.biases.hotwords}
         for rows, other in others:
             rows |= _rows(decode_all(other, batch, jobs, {}))
         if truth and not settings.split_pause:
@@ -137,9 +129,9 @@ def decode_into(
 def decode_all(
     decoder: Decoder, batch: Sequence[Loaded], jobs: int, failed: dict[str, str]
 ) -> dict[str, Result]:
-    names = {name for entry in batch for name in _hints_for(decoder, entry)}
-    hints: dict[str, Any] = {name: [entry.hints.get(name) for entry in batch] for name in names}
-    results = decoder.decode_batch([entry.matrix for entry in batch], jobs=jobs, errors="return", **hints)
+    hotwords, context = [entry.biases.hotwords for entry in batch], [entry.biases.context for entry in batch]
+    matrices = [entry.matrix for entry in batch]
+    results = decoder.decode_batch(matrices, jobs, hotwords, errors="return", context=context)
     decoded = {}
     for entry, result in zip(batch, results, strict=True):
         if isinstance(result, BeamError):
@@ -147,10 +139,6 @@ def decode_all(
         else:
             decoded[entry.id] = result
     return decoded
-
-
-def _hints_for(decoder: Decoder, entry: Loaded) -> dict[str, Any]:
-    return {} if decoder.settings.decoder in ("greedy", "beam") else entry.hints
 
 
 def _rows(results: dict[str, Result]) -> Rows:
@@ -208,9 +196,8 @@ def _margins(
         entry, reference, output = batch[place], references[place], outputs[place]
         if rules.apply(reference) == rules.apply(output):
             return 0.0
-        hints = _hints_for(decoder, entry)
-        hints = hints | {"hotword": ()} if "hotwords" in hints else hints  # its own list has those too
-        scorer = decoder.replace(**hints) if hints else decoder
+        changes = entry.biases.as_settings()
+        scorer = decoder.replace(**changes) if changes else decoder
         wanted = score(scorer, entry.matrix, _as_decoded(reference, output, rules))
         if wanted == -math.inf:
             return None

@@ -21,6 +21,7 @@ _CONTAINERS = "wav,flac,mp3,mov,matroska,ogg,aac,aiff,au,caf,nistsphere,w64,asf,
 
 # A header that claims a few samples a second would be blown up thousands of times by resampling.
 MIN_RATE = 1000
+USUAL_RATE = 16_000
 _BLOCK_SAMPLES = 1 << 16
 
 Audio = str | os.PathLike[str] | np.ndarray  # a file, or mono samples

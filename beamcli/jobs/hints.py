@@ -9,6 +9,7 @@ from beamcli.core.wording import first_few
 from beamcli.formats.manifest import Hints, manifest_id, read_manifest
 from beamcli.formats.phrases import listed_phrases
 from beamcli.jobs.utterances import Utterance
+from beamcli.scorers.biases import Biases
 from beamcli.scorers.context import read_context
 
 
@@ -21,10 +22,11 @@ def with_hints(path: Path, settings: Settings, ids: Iterable[str]) -> Callable[[
 
     def hinted(utterance: Utterance) -> Utterance:
         hints = manifest.get(manifest_id(utterance.id), Hints())
-        return utterance._replace(
+        biases = Biases(
             hotwords=hotwords + hints.hotwords if hints.hotwords else None,
             context="\n".join(filter(None, [context, hints.context])) if hints.context else None,
         )
+        return utterance._replace(biases=biases)
 
     return hinted
 

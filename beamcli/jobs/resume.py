@@ -61,13 +61,7 @@ class Resumable:
         stamp = lru_cache(1)(content_stamp)  # once for all the members of an archive
         for utterance in self._job.utterances():
             # Stamped before loading, so that a file which changes meanwhile is redone next time.
-            marks = [
-                self._reading,
-                utterance.id,
-                stamp(utterance.path),
-                utterance.hotwords,
-                utterance.context,
-            ]
+            marks = [self._reading, utterance.id, stamp(utterance.path), *utterance.biases]
             key = int(digest(marks)[:16], 16)
             self._keys.append(key)
             if self._journal.had(key):

@@ -14,9 +14,9 @@ import numpy as np
 
 from beamcli.core.errors import UsageError
 from beamcli.formats.output.writers import plain_id
-from beamcli.formats.phrases import Phrase
 from beamcli.formats.posteriors.files import ARCHIVES, Entry
 from beamcli.jobs.files import InputFile, InputFiles
+from beamcli.scorers.biases import Biases
 
 # In a larger job only archives are opened beforehand, or every shard would have to open every file.
 _FEW_FILES = 64
@@ -28,9 +28,7 @@ class Utterance(NamedTuple):
     load: Callable[[], np.ndarray]  # the raw matrix
     path: str = ""
     key: str | None = None
-    # From a manifest, with the job's own included. None leaves the job's own.
-    hotwords: tuple[Phrase, ...] | None = None
-    context: str | None = None
+    biases: Biases = Biases()  # from a manifest, with the job's own included
 
     @property
     def place(self) -> str:

@@ -39,7 +39,7 @@ def _decode_group(decoder: "Decoder", group: Sequence[Utterance]) -> list[tuple[
             # A traceback would keep this frame, and so its matrices, alive.
             outcomes[index] = error.with_traceback(None)
         if loaded and (held > _GROUP_BYTES or index == len(group) - 1):
-            hotwords, context = [group[at].hotwords for at in loaded], [group[at].context for at in loaded]
+            hotwords, context = zip(*(group[at].biases for at in loaded), strict=True)
             results = decoder.decode_batch(
                 list(loaded.values()), 1, hotwords, errors="return", context=context
             )

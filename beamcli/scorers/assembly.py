@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from beamcli.core.characters import Alphabet, is_unspaced, without_marks
-from beamcli.core.errors import UsageError
 from beamcli.core.layouts.hotwords import Hotwords
 from beamcli.core.layouts.pieces import Spelling
 from beamcli.core.layouts.scorer import STATE, Scorer, Scoring
@@ -18,7 +17,7 @@ from beamcli.core.vocabulary import Vocabulary, to_text
 from beamcli.formats.phrases import hotword_content, parse_phrases
 from beamcli.lm.custom import Callback
 from beamcli.lm.language import LanguageModel, word_counter
-from beamcli.lm.pieces import END, joined, joined_pieces, to_spelling
+from beamcli.lm.pieces import joined, joined_pieces, to_spelling
 from beamcli.lm.text import LmText
 from beamcli.runtime.loader import run
 from beamcli.scorers.constraints import GrammarSource, LexiconSource
@@ -250,21 +249,3 @@ class TextScorer:
             if callback:
                 callback.raise_any_error()
         return states
-
-
-def score_texts(texts: Sequence[str], settings: Settings) -> np.ndarray:
-    """The finished state of each text."""
-    sources = Sources.read(settings)
-    model = getattr(sources[LanguageSource], "model", None)
-    # The model's own letters count as spellable: a few texts need not use half of them.
-    characters = sorted(set("".join([" ", *texts, *(model.index.facts.sample if model else ())])) - {END})
-    vocabulary = Vocabulary(
-        tuple(characters), tuple(c.encode(errors="surrogateescape") for c in characters), -1
-    )
-    tokens = {character: token for token, character in enumerate(characters)}
-    scorer = TextScorer(vocabulary, settings, sources)
-    if scorer.lm_text and scorer.lm_text.unit == "token":
-        raise UsageError(f"{settings.lm} is a model over tokens, which cannot score plain text")
-    return scorer.score_tokens(
-        [[tokens[character] for character in text if character != END] for text in texts]
-    )

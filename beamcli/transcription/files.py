@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from beamcli.core.settings import option_name
-from beamcli.formats.audio import SUFFIXES, read_audio
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.output.writers import FormatName
 from beamcli.formats.posteriors.files import Entry
 from beamcli.formats.settings_file import resolve_settings
+from beamcli.jobs.audio_files import AUDIO, audio_entries
 from beamcli.jobs.base import BaseJob
-from beamcli.jobs.files import FileKind, InputFiles
+from beamcli.jobs.files import InputFiles
 from beamcli.jobs.job import refuse_unused
 from beamcli.jobs.output import Observer, Tally, choose_format, write_job
-from beamcli.jobs.utterances import Shard, Utterance, UtteranceIndex
+from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import Outcome
 from beamcli.models.pretrained import ModelName, is_downloaded
 from beamcli.transcription.transcriber import (
@@ -28,7 +27,6 @@ from beamcli.transcription.transcriber import (
     search_options,
 )
 
-AUDIO = FileKind("audio files", SUFFIXES, lambda path: path.lower().endswith(SUFFIXES))
 _MODEL_OPTIONS = ("device", "dtype", "language", "task", "window_seconds", "vad")
 
 
@@ -62,16 +60,6 @@ def transcribe_files(
     return write_job(job, output, name, ids, resume, observer)
 
 
-def list_audio(inputs: PathLike | Iterable[PathLike]) -> dict[str, Path]:
-    """The files by their ids, which are those that `transcribe` gives."""
-    index = UtteranceIndex(InputFiles(inputs, kind=AUDIO), _entries)
-    return {utterance.id: Path(utterance.path) for utterance in index.utterances(Shard())}
-
-
-def _entries(path: str) -> list[Entry]:
-    return [Entry(None, partial(read_audio, path, Transcriber.rate))]
-
-
 class _AudioJob(BaseJob):
     def __init__(
         self,
@@ -89,7 +77,7 @@ class _AudioJob(BaseJob):
         super().__init__(files, settings, shard, manifest, [options.get("config"), model])
 
     def entries(self, path: str) -> list[Entry]:
-        return _entries(path)
+        return audio_entries(path)
 
     def options(self) -> dict[str, Any]:
         model = Path(self._model) if Path(self._model).is_dir() else str(self._model)
@@ -104,7 +92,7 @@ class _AudioJob(BaseJob):
         if self._model == DEFAULT_MODEL and not is_downloaded(DEFAULT_MODEL):
             self._observer.downloading(DEFAULT_MODEL, DEFAULT_MODEL_SIZE)
         transcriber = Transcriber(self._model, **self._options)
-        recordings = (Recording(each.path, each.hotwords, each.context) for each in listed)
+        recordings = (Recording(each.path, *each.biases) for each in listed)
         with self._observer.listening([each.path for each in listed]) as advance:
             outcomes = zip(listed, transcriber.transcribe_each(recordings, advance), strict=True)
             yield from islice(outcomes, len(listed) - 1)

@@ -13,10 +13,11 @@ from beamcli.core.errors import InputError, UsageError
 from beamcli.formats.audio import read_audio_blocks
 from beamcli.formats.output.atomic import PathLike, atomic_output
 from beamcli.formats.settings_file import FORMAT_VERSION, read_table
+from beamcli.jobs.audio_files import list_audio
 from beamcli.jobs.output import Tally
 from beamcli.models.acoustic import AcousticModel
 from beamcli.models.pretrained import ModelName
-from beamcli.transcription.files import AudioObserver, list_audio
+from beamcli.transcription.files import AudioObserver
 from beamcli.transcription.transcriber import with_progress
 
 _SETTINGS, _VOCABULARY = "posteriors.toml", "vocab.json"

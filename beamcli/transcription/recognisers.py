@@ -17,6 +17,7 @@ from beamcli.models import pretrained
 from beamcli.models.acoustic import MAX_WINDOW_SECONDS, AcousticModel
 from beamcli.models.devices import Dtype, gpu_memory_checked
 from beamcli.models.transducer import TransducerModel
+from beamcli.scorers.biases import Biases
 from beamcli.sequence.generator import Generator
 from beamcli.sequence.whisper import WhisperModel
 from beamcli.transcription.clips import FRAME_SECONDS, Clip
@@ -26,8 +27,7 @@ from beamcli.transducer.decoder import TransducerDecoder
 class Request(NamedTuple):
     clip: Clip
     encoded: Any
-    hotwords: Any
-    context: Any
+    biases: Biases
 
 
 class Recogniser(ABC):
@@ -75,7 +75,7 @@ class _Ctc(Recogniser):
         return self._model.posteriors(samples)
 
     def search(self, requests: Sequence[Request]) -> list[Result]:
-        return [self._decoder.decode(each.encoded, each.hotwords, each.context) for each in requests]
+        return [self._decoder.decode(each.encoded, *each.biases) for each in requests]
 
 
 class _Transducer(Recogniser):
@@ -91,7 +91,7 @@ class _Transducer(Recogniser):
         return self._model.encode(samples)
 
     def search(self, requests: Sequence[Request]) -> list[Result]:
-        _, encoded, hotwords, contexts = zip(*requests, strict=True)
+        encoded, hotwords, contexts = zip(*((each.encoded, *each.biases) for each in requests), strict=True)
         with gpu_memory_checked():
             return self._decoder.decode_batch(encoded, hotwords, contexts)
 
@@ -111,9 +111,8 @@ class _Whisper(Recogniser):
 
     def search(self, requests: Sequence[Request]) -> list[Result]:
         results = []
-        for (hotwords, context), alike in groupby(requests, lambda each: (each.hotwords, each.context)):
-            changes = {} if hotwords is None else {"hotwords": hotwords, "hotword": ()}
-            changes |= {} if context is None else {"context": context}
+        for biases, alike in groupby(requests, lambda each: each.biases):
+            changes = biases.as_settings()
             generator = self._generator.replace(**changes) if changes else self._generator
             results += generator.generate_batch([each.encoded for each in alike])
         if not self._wants_times:

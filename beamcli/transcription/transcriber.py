@@ -11,15 +11,14 @@ import numpy as np
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Result, Segment, Token, Word
 from beamcli.core.settings import check_choice, option_name
-from beamcli.formats.audio import Audio, read_audio_blocks
+from beamcli.formats.audio import USUAL_RATE, Audio, read_audio_blocks
 from beamcli.formats.extras import require
-from beamcli.formats.phrases import read_phrases
 from beamcli.formats.settings_file import resolve_settings
 from beamcli.models.acoustic import DEFAULT_WINDOW_SECONDS, check_window
 from beamcli.models.devices import Dtype
 from beamcli.models.pretrained import ModelName
 from beamcli.scorers.assembly import Sources
-from beamcli.scorers.context import read_context
+from beamcli.scorers.biases import Biases
 from beamcli.sequence.generator import Task
 
 if TYPE_CHECKING:
@@ -67,7 +66,7 @@ class Transcriber:
     `model` is a hub id or a saved model's folder. Other keywords are the options of `beamcli transcribe`.
     """
 
-    rate = 16_000  # of samples that are given as an array
+    rate = USUAL_RATE  # of samples that are given as an array
 
     def __init__(
         self,
@@ -141,13 +140,12 @@ class Transcriber:
 
         blocks = with_progress(read_audio_blocks(recording.audio, self.rate), self.rate, advance)
         try:
-            hotwords = None if recording.hotwords is None else tuple(read_phrases(recording.hotwords))
-            context = None if recording.context is None else read_context(recording.context)
+            biases = Biases().updated(recording.hotwords, recording.context)
             for clip in cut_clips(blocks, *self._cutting):
                 samples = clip.samples
                 if self._recogniser.rate != self.rate:
                     samples = require("soxr").resample(samples, self.rate, self._recogniser.rate)
-                yield Request(clip, self._recogniser.encode(samples), hotwords, context)
+                yield Request(clip, self._recogniser.encode(samples), biases)
         except InputError as error:
             draft.error = error.with_traceback(None)
 

@@ -16,8 +16,8 @@ import transformers
 
 from beamcli.formats.audio import read_audio
 from beamcli.formats.transcripts.files import read_transcripts
+from beamcli.jobs.audio_files import list_audio
 from beamcli.sequence.generator import Generator
-from beamcli.transcription.files import list_audio
 from tests.benchmarks.harness import DATA
 from tests.sequence.reference import GPT2, PROMPTS, SENTENCES, T5, WHISPER, Reference
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from beamcli.formats.audio import read_audio
-from beamcli.transcription.files import list_audio
+from beamcli.jobs.audio_files import list_audio
 from tests.benchmarks.harness import BEAMCLI, DATA
 
 RATE = 16_000

@@ -21,10 +21,10 @@ from rapidfuzz.distance import Levenshtein
 from beamcli import Transcriber, TransducerDecoder
 from beamcli.core.characters import normalise
 from beamcli.formats.audio import read_audio
+from beamcli.jobs.audio_files import list_audio
 from beamcli.kernels.align.words import LEAST_DOUBT
 from beamcli.models.devices import choose_device, choose_dtype
 from beamcli.models.transducer import TransducerModel
-from beamcli.transcription.files import list_audio
 from beamcli.transcription.transcriber import DEFAULT_MODEL
 from tests.benchmarks.confidence import calibration_error, logistic_fit, roc_area
 from tests.benchmarks.harness import BEAMCLI, DATA, LM, measure, race, table, wer

@@ -103,7 +103,7 @@ def test_unigrams_may_be_in_any_case_and_have_other_columns(name, tmp_path):
     listed.write_text("\n".join(WORDS[:-1]))
     changed = load_ngram(MODELS / name, listed)
     assert changed.stamp != model.stamp
-    with pytest.warns(UserWarning, match="holds 117 of the 118 words"):
+    with pytest.warns(UserWarning, match="^`unigrams` holds 117 of the 118 words"):
         assert set(changed.words()) == {"", *WORDS[:-1]}
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from beamcli.core.settings import Settings
-from beamcli.scorers.assembly import score_texts
+from beamcli.core.vocabulary import Vocabulary
+from beamcli.scorers.assembly import TextScorer
 from beamcli.sequence.generator import Generator
 from beamcli.sequence.table import TableModel
 from tests.sequence.tables import END, every_output, random_table
@@ -42,6 +43,13 @@ SCORERS = {
     "grammar": {"grammar": ["ab ba", "ba abc ab", "abc"], "on_mismatch": "force"},
     "together": {"lm": True, "hotword": ["ba ba"], "regex": "(ab |ba )*ba", "mismatch_cost": 2.0},
 }
+
+
+def score_texts(texts, settings):
+    """Letter by letter, where the search goes word by word."""
+    letters = " abcz"
+    scorer = TextScorer(Vocabulary(tuple(letters), tuple(map(str.encode, letters)), -1), settings)
+    return scorer.score_tokens([list(map(letters.index, text)) for text in texts])
 
 
 @pytest.fixture(params=SCORERS)

@@ -10,9 +10,9 @@ from beamcli.core.characters import normalise
 from beamcli.core.errors import InputError, UsageError
 from beamcli.formats.audio import read_audio
 from beamcli.formats.transcripts.files import read_transcripts
+from beamcli.jobs.audio_files import list_audio
 from beamcli.sequence.generator import Generator
 from beamcli.sequence.selection import top_tokens
-from beamcli.transcription.files import list_audio
 
 pytestmark = pytest.mark.models
 

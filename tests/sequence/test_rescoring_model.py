@@ -1,6 +1,6 @@
 import pytest
 
-from beamcli.sequence.rescoring.causal_model import CausalModel, recase, vocabulary_case
+from beamcli.sequence.rescoring.causal_model import CausalScorer, recase, vocabulary_case
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def last_scores(network, tokens):
 @pytest.mark.models
 def test_scores_equal_a_plain_forward_pass_over_the_sentence(stock):
     network, tokenizer = stock
-    scores = CausalModel("distilbert/distilgpt2").score(
+    scores = CausalScorer("distilbert/distilgpt2").score(
         [["I SAW THE CAT", "I SAW THE", "I SAW A CAT", ""], []]
     )
     texts = ["I saw the cat.", "I saw the.", "I saw a cat.", ""]
@@ -64,7 +64,7 @@ def test_every_token_of_a_text_too_long_for_the_model_is_scored_once(stock, tmp_
     tokenizer.save_pretrained(tmp_path)
     texts = [" ".join(map(str, range(count))) for count in range(10, 26)]
     with pytest.warns(UserWarning, match="longer than 12 tokens"):
-        (scores,) = CausalModel(tmp_path, as_is=True).score([texts])
+        (scores,) = CausalScorer(tmp_path, as_is=True).score([texts])
     for text, score in zip(texts, scores, strict=True):
         tokens = [50256, *tokenizer.encode(text), 50256]
         # Each token sees what precedes it in the first window that holds it; windows start every 6 tokens.

@@ -9,7 +9,7 @@ import pytest
 
 from beamcli import InputError, Transcriber, UsageError
 from beamcli.core.characters import normalise
-from beamcli.transcription.files import list_audio
+from beamcli.jobs.audio_files import list_audio
 from tests.cli.running import beamcli
 
 models = pytest.mark.models

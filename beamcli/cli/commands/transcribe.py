@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from beamcli.cli.audio import AudioFiles, AudioTerminal
+from beamcli.cli.model_options import Device, Language, WhisperTask, model_option
 from beamcli.cli.options import (
     BIAS,
     LM,
@@ -21,7 +22,7 @@ from beamcli.cli.options import (
 from beamcli.core import defaults
 from beamcli.models.acoustic import DEFAULT_WINDOW_SECONDS
 from beamcli.models.devices import Dtype
-from beamcli.sequence.generator import DEFAULT_BEAM_WIDTH, Task
+from beamcli.sequence.generator import DEFAULT_BEAM_WIDTH
 from beamcli.transcription.files import transcribe_files
 from beamcli.transcription.transcriber import DEFAULT_MODEL, NOT_FOR_AUDIO, SPLIT_PAUSE
 from beamcli.transducer.decoder import ALPHA, BEAM_WIDTH, BETA_PER_ALPHA, MISMATCH_COST
@@ -38,25 +39,19 @@ _REWORDED = {
 }
 
 
-def _model_option(help: str, **details: Any) -> Any:
-    return Option(help=help, rich_help_panel="Model", **details)
-
-
 @with_settings(SEARCH, LM, BIAS, TIMES, without=NOT_FOR_AUDIO, reworded=_REWORDED)
 def command(
     audio: AudioFiles,
     options: dict[str, Any],
     model: Annotated[
-        str, _model_option("A CTC, transducer or Whisper model: a hub id or a folder.", metavar="NAME")
+        str, model_option("A CTC, transducer or Whisper model: a hub id or a folder.", metavar="NAME")
     ] = DEFAULT_MODEL,
-    device: Annotated[str, _model_option("auto, cpu, mps, cuda or cuda:N.", metavar="NAME")] = "auto",
-    dtype: Annotated[Dtype, _model_option("auto is bfloat16 where the hardware has it.")] = "auto",
-    language: Annotated[
-        str | None, _model_option("The language that Whisper hears.", metavar="NAME", show_default="detected")
-    ] = None,
-    task: Annotated[Task | None, _model_option("What Whisper does.", show_default="transcribe")] = None,
+    device: Device = "auto",
+    dtype: Annotated[Dtype, model_option("auto is bfloat16 where the hardware has it.")] = "auto",
+    language: Language = None,
+    task: WhisperTask = None,
     window_seconds: Annotated[
-        float, _model_option("A segment that reaches this length ends at its best pause.")
+        float, model_option("A segment that reaches this length ends at its best pause.")
     ] = DEFAULT_WINDOW_SECONDS,
     vad: Annotated[
         bool, Option("--vad/--no-vad", help="Leave out sound that is not speech.", rich_help_panel="Model")

@@ -26,8 +26,8 @@ class Memory(NamedTuple):
     search_mb: float | None  # the most that decoding one utterance held, above the decoder and the matrix
 
 
-def measure_memory(decoder: Decoder, calls: Iterable[tuple[Any, dict[str, Any]]]) -> Memory:
-    """Each call is a matrix, with its keywords for `decode`."""
+def measure_memory(decoder: Decoder, calls: Iterable[tuple[Any, ...]]) -> Memory:
+    """Each call is the arguments of `decode`."""
     # Not multiprocessing, which would run the caller's whole script again.
     command = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -56,10 +56,9 @@ def _decode_what_comes() -> Memory:
     tracemalloc.start()
     search = 0
     while (call := pickle.load(sys.stdin.buffer)) is not None:
-        matrix, keywords = call
         tracemalloc.reset_peak()
-        decoder.decode(matrix, **keywords)
-        search = max(search, tracemalloc.get_traced_memory()[1] - getattr(matrix, "nbytes", 0))
+        decoder.decode(*call)
+        search = max(search, tracemalloc.get_traced_memory()[1] - getattr(call[0], "nbytes", 0))
     return Memory(_peak_resident_bytes() / _MEGABYTE, search / _MEGABYTE)
 
 

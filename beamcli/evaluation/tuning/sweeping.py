@@ -10,16 +10,9 @@ from beamcli.core.errors import UsageError
 from beamcli.core.parallel import map_in_order
 from beamcli.core.settings import MAX_BEAM_WIDTH, DecoderName
 from beamcli.ctc.decoder import Decoder
-from beamcli.evaluation.decoding import (
-    LoadedSet,
-    Progress,
-    greedy_decoder,
-    list_decoder,
-    no_progress,
-)
+from beamcli.evaluation.decoding import LoadedSet, Progress, greedy_decoder, no_progress
 from beamcli.evaluation.metrics.options import Scoring, checked_scoring
 from beamcli.evaluation.metrics.scores import METRICS
-from beamcli.evaluation.report.provenance import record_of
 from beamcli.evaluation.report.report import Report
 from beamcli.evaluation.sets import Texts, pair_inputs
 from beamcli.evaluation.tuning.memory import measure_memory
@@ -67,14 +60,15 @@ def sweep(
     truth, inputs = pair_inputs(decoder, matrices, refs, checked_scoring(scoring), manifest)
     if decoders is None:
         # The search over paths uses no scorer, so beside one it would only repeat greedy decoding.
-        hinted = any(each.hotwords or each.context for each in inputs.utterances())
+        hinted = any(any(each.biases) for each in inputs.utterances())
         decoders = (
             ["greedy", "prefix"] if decoder.settings.has_scorers or hinted else ["greedy", "beam", "prefix"]
         )
     tried = _decoders_to_try(decoder, list(dict.fromkeys(decoders)), list(widths))
     data = LoadedSet(decoder, truth, inputs, jobs, progress)
     times = _time(tried, data)
-    memories = map_in_order(lambda each: measure_memory(each, data.calls(each)), tried, data.threads)
+    calls = [(entry.matrix, *entry.biases) for entry in data.loaded]
+    memories = map_in_order(lambda each: measure_memory(each, calls), tried, data.threads)
     given = decoder.resolved.frame_seconds
     frames = max(sum(len(decoder.reader.prepare(entry.matrix)) for entry in data.loaded), 1)
     rows = Sweep()
@@ -96,7 +90,7 @@ def sweep(
         "frame_seconds_assumed": not given,
         "rows": [row._asdict() for row in rows],
     }
-    rows.report = Report("sweep", data.score(best), record_of(best, list_decoder(best)), sweep=section)
+    rows.report = data.report("sweep", best, sweep=section)
     return rows
 
 
@@ -122,9 +116,9 @@ def _time(decoders: list[Decoder], data: LoadedSet) -> np.ndarray:
         if _ENOUGH_SECONDS < seconds[row].sum() < np.inf:
             continue
         decoder.decode(data.loaded[0].matrix)
-        for place, (matrix, keywords) in enumerate(data.calls(decoder)):
+        for place, (_, matrix, (hotwords, context)) in enumerate(data.loaded):
             started = time.perf_counter()
-            decoder.decode(matrix, **keywords)
+            decoder.decode(matrix, hotwords, context)
             seconds[row, place] = min(seconds[row, place], time.perf_counter() - started)
     return seconds
 

@@ -10,13 +10,12 @@ from beamcli.core.errors import UsageError
 from beamcli.core.parallel import map_in_order
 from beamcli.core.results import Result
 from beamcli.ctc.decoder import Decoder
-from beamcli.evaluation.decoding import LoadedSet, Progress, decode_all, list_decoder, no_progress
+from beamcli.evaluation.decoding import LoadedSet, Progress, decode_all, no_progress
 from beamcli.evaluation.metrics.alignment import Alignment
 from beamcli.evaluation.metrics.figures import Figures
 from beamcli.evaluation.metrics.options import Scoring, checked_scoring
 from beamcli.evaluation.metrics.scores import Scores
 from beamcli.evaluation.metrics.statistics import interval
-from beamcli.evaluation.report.provenance import record_of
 from beamcli.evaluation.report.report import Report
 from beamcli.evaluation.sets import Texts, pair_inputs, row_of
 from beamcli.evaluation.tuning.ladder import LadderSearch, Weights, folds_of
@@ -56,7 +55,7 @@ def tune(
     if decoder.settings.searches_paths:
         raise UsageError(f"--decoder {decoder.settings.decoder} has no weights to tune; use --decoder prefix")
     truth, inputs = pair_inputs(decoder, matrices, refs, checked_scoring(scoring), manifest)
-    start = _starting_weights(decoder, (each.hotwords for each in inputs.utterances()))
+    start = _starting_weights(decoder, (each.biases.hotwords for each in inputs.utterances()))
     if not start:
         raise UsageError("there is no weight to tune; give --lm, --hotwords or both")
     ladders = {axis: LADDERS[name] for axis in start if (name := axis.split()[0]) not in hold}
@@ -84,8 +83,7 @@ def tune(
     )
     tuning = _tuning(search, list(ladders), data.first)
     tuned = decoder.replace(**tuning["weights"])
-    report = Report("tune", data.score(tuned), record_of(tuned, list_decoder(tuned)), tuning=tuning)
-    return Tuned(tuned, tuning["weights"], report)
+    return Tuned(tuned, tuning["weights"], data.report("tune", tuned, tuning=tuning))
 
 
 class _ErrorCounter:

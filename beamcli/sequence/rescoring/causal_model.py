@@ -13,7 +13,7 @@ Case = Literal["mixed", "upper", "lower"]
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s)[^\w<]*\w|(?<!\S)i(?=$|[\s'’,.!?])")
 
 
-class CausalModel:
+class CausalScorer:
     def __init__(self, name: pretrained.ModelName, device: str = "auto", as_is: bool = False):
         network = pretrained.load_model("AutoModelForCausalLM", name, device)
         # Imported only now, so that a missing torch is reported with the install command.

@@ -5,7 +5,7 @@ score = acoustic + alpha * lm + beta * word_count + bias + weight * rescore
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from numbers import Real
@@ -58,13 +58,12 @@ class Rescorer:
         for name in options:
             if lm is None or name not in NGRAM_OPTIONS:
                 raise UsageError(f"{option_name(name)} has no effect on this rescoring; leave it out")
-        self._context: Settings | None = None
+        self._rewards = None
         if context is not None:
-            from beamcli.scorers.context import read_context
+            from beamcli.sequence.rescoring.context import ContextRewards
 
-            # A model over words knows which of the context's are rare.
-            words = {} if options.get("vocab") else {"lm": lm, **options}
-            self._context = Settings(context=read_context(context), unk_weight=0, **words)
+            over_words = {} if options.get("vocab") else {"lm": lm, **options}
+            self._rewards = ContextRewards(Settings(context=context, unk_weight=0, **over_words))
         self._score: Callable[[list[list[str]]], list[list[float]]] = partial(_by_list, _no_terms)
         if lm is not None:
             from beamcli.lm.perplexity import SentenceScorer
@@ -72,9 +71,9 @@ class Rescorer:
             sentences = SentenceScorer(resolve_settings({"lm": lm, **options}))
             self._score = partial(_by_list, lambda texts: [each.lm for each in sentences.score(texts)])
         elif model is not None:
-            from beamcli.sequence.rescoring.causal_model import CausalModel
+            from beamcli.sequence.rescoring.causal_model import CausalScorer
 
-            self._score = CausalModel(model, device, as_is).score
+            self._score = CausalScorer(model, device, as_is).score
 
     def score(self, results: Sequence[Result]) -> list[list[float]]:
         """The second model's log-probability of every hypothesis, with segments' lists end to end.
@@ -85,10 +84,9 @@ class Rescorer:
 
     def with_context(self, results: Sequence[Result]) -> Sequence[Result]:
         """The lists in their order, with what the context's words earn added to `bias` and `score`."""
-        if self._context is None:
+        if self._rewards is None:
             return results
-        rewards = partial(_by_list, partial(_context_rewards, self._context))
-        pairs = zip(results, _per_result(rewards, results), strict=True)
+        pairs = zip(results, _per_result(partial(_by_list, self._rewards), results), strict=True)
         return [_with_lists(result, terms, _rewarded) for result, terms in pairs]
 
     def rescore(
@@ -207,16 +205,6 @@ def _per_result(
 def _by_list(score: Callable[[list[str]], list[float]], lists: list[list[str]]) -> list[list[float]]:
     scores = iter(score([text for texts in lists for text in texts]))
     return [list(islice(scores, len(texts))) for texts in lists]
-
-
-def _context_rewards(settings: Settings, texts: list[str]) -> list[float]:
-    """A language model has its own part in the bias, which is taken out."""
-    from beamcli.scorers.assembly import score_texts
-
-    given, without = (
-        score_texts(texts, each)["bias"] for each in (settings, replace(settings, context=None))
-    )
-    return (given - without).tolist()
 
 
 def _no_terms(texts: list[str]) -> list[float]:
