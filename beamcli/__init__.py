@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from beamcli.evaluation.tuning.sweeping import sweep
     from beamcli.evaluation.tuning.weights import tune
     from beamcli.jobs.alignment import align_files
+    from beamcli.jobs.generation import generate_files
     from beamcli.jobs.inspection import inspect
     from beamcli.jobs.output import decode_files
     from beamcli.jobs.streaming import stream_file
@@ -53,6 +54,7 @@ __all__ = [
     "decode_files",
     "evaluate",
     "evaluate_decoder",
+    "generate_files",
     "inspect",
     "rescore_files",
     "save_posteriors",
@@ -74,8 +76,9 @@ _HOMES = {
     "evaluation.tuning.sweeping": ("sweep",),
     "evaluation.tuning.weights": ("tune",),
     "evaluation.rescore_files": ("rescore_files",),
-    "jobs.inspection": ("inspect",),
     "jobs.alignment": ("align_files",),
+    "jobs.generation": ("generate_files",),
+    "jobs.inspection": ("inspect",),
     "jobs.output": ("decode_files",),
     "jobs.streaming": ("stream_file",),
     "lm.custom": ("WordModel",),

@@ -1,5 +1,8 @@
 import ast
+import re
 from pathlib import Path
+
+import beamcli
 
 PACKAGE = Path(__file__).parent.parent / "beamcli"
 LAYERS = [
@@ -34,3 +37,10 @@ def test_each_layer_imports_only_from_those_below_it():
 def test_only_the_compiler_imports_the_kernels_or_numba():
     users = {place for place, name in imports() if name.startswith(("beamcli.kernels", "numba"))}
     assert {place for place in users if not place.startswith("kernels/")} == {"runtime/compiler.py"}
+
+
+def test_every_public_name_loads_and_is_in_the_manual():
+    manual = (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
+    for name in set(beamcli.__all__) - {"__version__"}:
+        assert getattr(beamcli, name).__name__ == name
+        assert re.search(rf"\b{name}\b", manual)

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from beamcli import UsageError, generate_files
 from tests.cli.running import beamcli, start
 
 
@@ -107,3 +108,13 @@ def test_whisper_reports_a_bad_file_and_goes_on(data, tmp_path):
     status, out, err = beamcli("generate", "--model", "openai/whisper-tiny", tmp_path)
     assert (status, out.split()[0], len(out.splitlines())) == (1, "good", 1)
     assert "bad.wav" in err
+
+
+def test_python_writes_what_the_command_does(tmp_path):
+    table = tmp_path / "table.json"
+    table.write_text(json.dumps({"": {"a": 0.6, "b": 0.4}, "a": {"b": 1.0}, "b": {"a": 0.3, "</s>": 0.7}}))
+    tally = generate_files(output=tmp_path / "out.txt", model=table, prompt=["a", "c"], beam_width=2)
+    assert (tally.done, list(tally.failed)) == (1, ["2"])
+    assert (tmp_path / "out.txt").read_text() == "1 b\n"
+    with pytest.raises(UsageError, match="`alpha` has no effect without `lm`"):
+        generate_files(model=table, alpha=1.0)
