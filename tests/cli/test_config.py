@@ -45,14 +45,18 @@ def change_vocabulary(folder):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_warns_once_of_a_changed_model(tmp_path, name):
     change_model(tmp_path)
-    status, _, err = beamcli(name, *COMMANDS[name], "--config", "report.json")
-    assert status == 0 and err.count("lm.arpa has changed since report.json") == 1
+    status, out, err = beamcli(name, *COMMANDS[name], "--config", "report.json")
+    assert (
+        status == 0
+        and (out if name == "inspect" else err).count("lm.arpa has changed since report.json") == 1
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name != "lm"])
 def test_every_decoding_warns_once_of_a_changed_vocabulary(tmp_path, name):
     change_vocabulary(tmp_path)
-    assert beamcli(name, *COMMANDS[name], "--config", "report.json").err.count("--vocab has changed") == 1
+    _, out, err = beamcli(name, *COMMANDS[name], "--config", "report.json")
+    assert (out if name == "inspect" else err).count("--vocab has changed") == 1
 
 
 @pytest.mark.parametrize(("change", "named"), [(change_model, "`lm`"), (change_vocabulary, "`vocab`")])
