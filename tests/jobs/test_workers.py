@@ -8,6 +8,7 @@ import pytest
 from beamcli import Decoder
 from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import decode_utterances
+from tests.emulators import UNDER_WINE
 from tests.jobs.spoken import LABELS, spoken
 
 
@@ -34,6 +35,7 @@ def work(sample):
     return decoder, matrices, decoder.decode_batch(matrices)
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="ProcessPoolExecutor hangs under Wine")
 def test_a_decoder_travels_to_spawned_processes(work):
     decoder, matrices, expected = work
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
