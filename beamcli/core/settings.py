@@ -187,6 +187,11 @@ def as_value(given: Any) -> Any:
     return as_value(given.tolist()) if hasattr(given, "tolist") else tuple(given)
 
 
+def as_values(options: Mapping[str, Any]) -> dict[str, Any]:
+    """For keywords that are read more than once, which an iterator would not survive."""
+    return {name: as_value(value) if name in _COLLECTIONS else value for name, value in options.items()}
+
+
 def unknown_setting(name: str) -> str:
     """The message for a name that is no setting."""
     from difflib import get_close_matches

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from beamcli.core.errors import BeamError, InputError, UsageError, warn
 from beamcli.core.results import Result
-from beamcli.core.settings import Settings, unused_options
+from beamcli.core.settings import Settings, as_values, unused_options
 from beamcli.core.wording import first_few
 from beamcli.formats.audio import SUFFIXES
 from beamcli.formats.output.atomic import PathLike
@@ -45,7 +45,7 @@ def generate_files(
             raise UsageError(f"{path}: no such file; give a file of inputs, or the text itself with --prompt")
     if (promised := format or format_for(output)) not in (None, "text", "jsonl"):
         raise UsageError(f"generate writes no {promised} files; use .txt or .jsonl")
-    name, _ = choose_format(output, format, options)
+    name, options = choose_format(output, format, as_values(options))
     searching = {option: value for option, value in options.items() if option not in _NOT_SETTINGS}
     _refuse_unused(resolve_settings(searching), searching, options.get("length_norm", "power"))
     generator = Generator(model, **options)

@@ -8,6 +8,7 @@ from typing import Any
 
 from beamcli.core.errors import InputError
 from beamcli.formats.extras import require
+from beamcli.formats.vocabulary.json_files import lowered
 from beamcli.models.devices import Dtype, choose_device, choose_dtype, gpu_memory_checked
 
 ModelName = str | os.PathLike[str]
@@ -40,6 +41,8 @@ def load_tokenizer(name: ModelName) -> Any:
 def column_labels(tokenizer: Any, columns: int) -> list[str]:
     by_column = {column: label for label, column in tokenizer.get_vocab().items()}
     labels = [by_column.get(column, f"<unused{column}>") for column in range(columns)]
+    if getattr(tokenizer, "do_lower_case", False):
+        labels = list(lowered(labels, tokenizer.all_special_tokens))
     # Only the tokenizer knows a delimiter of its own choosing; a space means the same to any reader.
     named = tokenizer.init_kwargs | tokenizer.init_kwargs.get("model_specific_special_tokens", {})
     delimiter = str(named.get("word_delimiter_token", "|"))

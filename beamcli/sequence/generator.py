@@ -10,7 +10,7 @@ from typing import Any, Literal
 from beamcli.core.characters import normalise
 from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.results import Result
-from beamcli.core.settings import MAX_WEIGHT, Settings, check_choice, option_name
+from beamcli.core.settings import MAX_WEIGHT, Settings, as_values, check_choice, option_name
 from beamcli.core.vocabulary import to_text
 from beamcli.formats.settings_file import resolve_settings
 from beamcli.sequence.loading import load_step_model
@@ -119,6 +119,7 @@ class Generator:
         for name in CTC_ONLY:
             if name in settings:
                 raise UsageError(f"{option_name(name)} is for CTC decoding; leave it out")
+        settings = as_values(settings)
         self.settings: Settings = resolve_settings(settings)
         self._options: dict[str, Any] = settings | {
             "max_length": max_length,

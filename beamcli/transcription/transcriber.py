@@ -10,7 +10,7 @@ import numpy as np
 
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.results import Result, Segment, Token, Word
-from beamcli.core.settings import check_choice, option_name
+from beamcli.core.settings import as_values, check_choice, option_name
 from beamcli.formats.audio import USUAL_RATE, Audio, read_audio_blocks
 from beamcli.formats.extras import require
 from beamcli.formats.settings_file import resolve_settings
@@ -178,7 +178,7 @@ def search_options(options: dict[str, Any]) -> dict[str, Any]:
             raise UsageError(f"{option_name(name)} is for posteriors, and not for audio; leave it out")
     if options.get("decoder") == "exhaustive":
         raise UsageError("a recording has too many texts for --decoder exhaustive; use --decoder beam")
-    return options | {"decoder": "prefix"} if options.get("decoder") == "beam" else dict(options)
+    return as_values(options | {"decoder": "prefix"} if options.get("decoder") == "beam" else options)
 
 
 def with_progress(

@@ -209,3 +209,10 @@ def test_a_lexicon_with_spellings_writes_its_headwords(tmp_path):
 def test_an_unspellable_hotword_is_named():
     with pytest.warns(UserWarning, match="xyz"):
         Generator({"": {"A": 1}}, hotword="xyz")
+
+
+def test_hotwords_are_kept_as_they_were_given():
+    table, listed = {"": {"a": 0.9, "b": 0.1}}, ["b"]
+    generators = [Generator(table, hotwords=given) for given in (listed, iter(["b"]))]
+    listed.clear()
+    assert [each.replace(beam_width=3).generate().text for each in generators] == ["b", "b"]

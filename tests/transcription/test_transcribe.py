@@ -147,3 +147,25 @@ def test_options_are_checked_before_the_model_is_fetched(options, reason):
 def test_a_model_of_another_kind_is_refused(tiny):
     with pytest.raises(InputError, match="expected a CTC, transducer or Whisper model"):
         Transcriber(tiny["gpt2"])
+
+
+@models
+@pytest.mark.parametrize("kind", ["ctc", "tdt"])
+def test_hotwords_may_be_an_iterator(tiny, speech, kind):
+    listed, iterated = (
+        Transcriber(tiny[kind], dtype="float32", hotwords=given).transcribe(speech).nbest[0]
+        for given in (["ab"], iter(["ab"]))
+    )
+    assert iterated == listed and listed.hotwords is not None
+
+
+@models
+def test_a_tokenizer_that_lowers_its_output_is_followed(tmp_path):
+    from transformers import Wav2Vec2CTCTokenizer
+
+    from beamcli.models.pretrained import column_labels
+
+    (tmp_path / "vocab.json").write_text('{"[PAD]": 0, "|": 1, "A": 2, "B": 3}')
+    for lowers in False, True:
+        tokenizer = Wav2Vec2CTCTokenizer(tmp_path / "vocab.json", pad_token="[PAD]", do_lower_case=lowers)
+        assert column_labels(tokenizer, 4) == ["[PAD]", "|", *tokenizer.decode([2, 3])]

@@ -1,6 +1,6 @@
 """Vocabularies in JSON, with the other files of a saved Hugging Face tokenizer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,10 +74,16 @@ def tokenizer_tokens(
     """From (label, id) pairs, and a tokenizer's settings under the names that transformers gives them."""
     labels, pad, delimiter = labels_by_id(pairs, source), config["pad_token"], config["word_delimiter_token"]
     declared = frozenset(specials)
-    # The capitals of a byte-level vocabulary stand for bytes.
-    if config.get("do_lower_case") and find_word_marks(labels) != "byte-level":
-        labels = tuple(label if label in declared or is_special(label) else label.lower() for label in labels)
+    if config.get("do_lower_case"):
+        labels = lowered(labels, declared)
     return TokenList(labels, source, MAPPING, pad, delimiter, declared - {delimiter, None})
+
+
+def lowered(labels: Sequence[str], specials: Container[Any]) -> tuple[str, ...]:
+    """As a tokenizer with `do_lower_case` writes them."""
+    if find_word_marks(labels) == "byte-level":  # its capitals stand for bytes
+        return tuple(labels)
+    return tuple(label if label in specials or is_special(label) else label.lower() for label in labels)
 
 
 def mapping_pairs(mapping: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
