@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from beamcli.jobs.alignment import align_files
     from beamcli.jobs.generation import generate_files
     from beamcli.jobs.inspection import inspect
-    from beamcli.jobs.output import decode_files
+    from beamcli.jobs.job import decode_files
     from beamcli.jobs.streaming import stream_file
     from beamcli.lm.custom import WordModel
     from beamcli.lm.perplexity import score_lm
@@ -79,7 +79,7 @@ _HOMES = {
     "jobs.alignment": ("align_files",),
     "jobs.generation": ("generate_files",),
     "jobs.inspection": ("inspect",),
-    "jobs.output": ("decode_files",),
+    "jobs.job": ("decode_files",),
     "jobs.streaming": ("stream_file",),
     "lm.custom": ("WordModel",),
     "lm.perplexity": ("score_lm",),

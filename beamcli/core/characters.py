@@ -31,6 +31,11 @@ def unspaced_pattern() -> re.Pattern[str]:
     return re.compile(f"[{_UNSPACED_RANGES}]")
 
 
+def accent_forms(text: str) -> tuple[str, str, str]:
+    """As it is, then in each of the two forms in which an editor may have saved it."""
+    return text, compose(text), decompose(text)
+
+
 def is_unspaced(text: str) -> bool:
     """Whether the text has a character of such a script."""
     return not text.isascii() and unspaced_pattern().search(text) is not None

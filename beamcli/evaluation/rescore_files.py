@@ -14,7 +14,7 @@ from beamcli.formats.output.atomic import PathLike, refuse_overwriting
 from beamcli.formats.output.nbest import read_nbest
 from beamcli.formats.output.writers import format_for, plain_id
 from beamcli.formats.settings_file import read_table, write_table
-from beamcli.jobs.output import Observer, Tally, write_outcomes
+from beamcli.jobs.output import SILENT, Observer, Tally, write_outcomes
 from beamcli.sequence.rescoring.rescorer import NGRAM_OPTIONS, Rescorer, Weights, complete, rerank
 
 if TYPE_CHECKING:
@@ -47,11 +47,10 @@ def rescore_files(
     refs: PathLike | None = None,
     save_weights: PathLike | None = None,
     config: PathLike | None = None,
-    observer: Observer | None = None,
+    observer: Observer = SILENT,
     **options: Any,
 ) -> Rescoring:
     """What `beamcli rescore` does. Other keywords are `Rescorer`'s, and `weight`, `alpha` and `beta`."""
-    observer = observer or Observer()
     paths = list(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
     typed = {name: value for name, value in options.items() if value is not None}
     second = (_read_config(Path(config), typed) if config else {}) | typed

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from beamcli.core.errors import UsageError
 from beamcli.core.results import Result
 from beamcli.ctc.decoder import Decoder
@@ -13,12 +15,13 @@ from beamcli.evaluation.metrics.options import Scoring
 from beamcli.evaluation.metrics.scores import Rows, Truth, check_overlap
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.output.nbest import result_record, segment_record
-from beamcli.formats.transcripts.files import is_bare, pair_sheets, rows_by_id, settle
+from beamcli.formats.transcripts.files import is_bare, pair_sheets, rows_by_id, with_any_ids
 from beamcli.formats.transcripts.forms import HYPOTHESIS_NAMES, read_sheet
 from beamcli.formats.transcripts.nist import with_channels_named
 from beamcli.formats.transcripts.rows import Row, Sheet, listed_row
 from beamcli.jobs.hints import with_hints
 from beamcli.jobs.job import Job, Utterance
+from beamcli.scorers.biases import Biases
 
 # A file or folder, or texts in order or by id.
 Texts = PathLike | Sheet | Iterable[str | Result] | Mapping[Any, str | Result]
@@ -32,6 +35,12 @@ class Inputs(NamedTuple):
         kept = set(wanted)
         ids = [id for id in self.ids if id in kept]
         return Inputs(ids, lambda: (each for each in self.utterances() if each.id in kept))
+
+
+class Loaded(NamedTuple):
+    id: str
+    matrix: np.ndarray
+    biases: Biases
 
 
 def row_of(id: str, transcript: Any) -> Row:
@@ -71,7 +80,7 @@ def pair_inputs(
     if manifest is not None:
         hinted, plain = with_hints(Path(manifest), decoder.settings, inputs.ids), inputs.utterances
         inputs = Inputs(inputs.ids, lambda: map(hinted, plain()))
-    sheet = settle(_reference_sheet(refs, inputs.ids, scoring), inputs.ids)
+    sheet = with_any_ids(_reference_sheet(refs, inputs.ids, scoring), inputs.ids)
     references = rows_by_id([sheet], inputs.ids)
     check_overlap(list(references), inputs.ids)
     return Truth(references, scoring, is_bare(sheet)), inputs
@@ -112,7 +121,7 @@ def _held_sheet(texts: Mapping[Any, Any]) -> Sheet:
 
 
 def _own_ids(texts: Any) -> list[str] | None:
-    if isinstance(texts, Sheet) and not is_bare(settle(texts, None)):
+    if isinstance(texts, Sheet) and not is_bare(with_any_ids(texts, None)):
         return list(rows_by_id([texts]))
     return list(map(str, texts)) if isinstance(texts, Mapping) else None
 

@@ -1,12 +1,12 @@
 """Reads a manifest: JSON Lines that give utterances hotwords and a context of their own."""
 
 import json
-import unicodedata
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from beamcli.core.characters import compose
 from beamcli.core.errors import BeamError, InputError
 from beamcli.formats.output.writers import plain_id
 from beamcli.formats.phrases import Phrase, read_phrases
@@ -22,7 +22,7 @@ class Hints(NamedTuple):
 
 def manifest_id(id: str) -> str:
     """An id may be copied from any output format, and a file system may decompose its accents."""
-    return plain_id(unicodedata.normalize("NFC", id))
+    return plain_id(compose(id))
 
 
 def read_manifest(path: Path) -> dict[str, Hints]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.settings import MAX_WEIGHT, Settings, as_value
-from beamcli.formats.tables import heading_key, read_cells
+from beamcli.formats.tables import find_column, heading_key, read_cells
 from beamcli.formats.text import read_text
 
 MAX_ENTRIES = 2_000_000
@@ -122,11 +122,8 @@ def _table_phrases(name: str, lines: list[str]) -> Iterator[Phrase]:
     """A header that names both columns lets them stand anywhere, among others."""
     rows = [(line, cells) for line, cells in read_cells(name, lines, ",;\t")[1] if any(map(str.strip, cells))]
     headings = [heading_key(cell).removesuffix("s") for cell in rows[0][1]] if rows else []
-    columns = [
-        headings.index(found[0])
-        for names in (_PHRASE_HEADINGS, _WEIGHT_HEADINGS)
-        if (found := [heading for heading in names if heading in headings])
-    ]
+    found = (find_column(headings, names) for names in (_PHRASE_HEADINGS, _WEIGHT_HEADINGS))
+    columns = [column for column in found if column is not None]
     if len(columns) == 2:
         rows = [(line, [cells[place] for place in columns if place < len(cells)]) for line, cells in rows[1:]]
     elif columns and sum(map(bool, map(str.strip, rows[0][1]))) == 1:

@@ -3,11 +3,11 @@
 import math
 import os
 import re
-import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from beamcli.core.characters import accent_forms, compose
 from beamcli.core.errors import UsageError
 from beamcli.core.settings import Settings, unknown_setting
 from beamcli.formats.phrases import Phrase
@@ -109,7 +109,7 @@ def _stored_hotword(item: Any) -> Any:
 def _hotword_item(item: Any, folder: Path) -> str | Path:
     match item:
         case str():
-            return unicodedata.normalize("NFC", item)
+            return compose(item)
         case {"file": str(name)}:
             return _locate(name, folder)
     raise UsageError(f'hotwords has {item!r}; expected a phrase, or {{file = "names.txt"}}')
@@ -118,14 +118,14 @@ def _hotword_item(item: Any, folder: Path) -> str | Path:
 def _texts(name: str, value: Any) -> Any:
     """Checks the settings that hold text or lists of it, which `Settings` takes on trust."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
+        return compose(value)
     if (
         name not in ("context", "regex")
         and isinstance(value, list)
         and all(isinstance(item, str) for item in value)
     ):
         # A vocabulary's labels stay as they are: composing them could make two of them one.
-        return value if name == "vocab" else [unicodedata.normalize("NFC", item) for item in value]
+        return value if name == "vocab" else [compose(item) for item in value]
     if (
         name == "hotwords"
         and isinstance(value, dict)
@@ -139,7 +139,5 @@ def _texts(name: str, value: Any) -> Any:
 def _locate(written: str, folder: Path) -> Path:
     if re.search(r"[\x00-\x1f]", written):
         raise UsageError(f"the path {written!r} has a control character; write backslashes as / or \\\\")
-    # An editor may have saved the name's accents in the other of Unicode's two forms.
-    forms = [written, *(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))]
-    paths = [folder / os.path.expanduser(form) for form in forms]  # noqa: PTH111
+    paths = [folder / os.path.expanduser(form) for form in accent_forms(written)]  # noqa: PTH111
     return next(filter(Path.exists, paths), paths[0])

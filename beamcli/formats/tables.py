@@ -13,6 +13,11 @@ def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).lower()
 
 
+def find_column(headings: list[str], names: tuple[str, ...]) -> int | None:
+    """The column with the first of these names that is among the headings."""
+    return next((headings.index(name) for name in names if name in headings), None)
+
+
 def read_cells(name: str, lines: list[str], delimiters: str) -> tuple[str, list[tuple[int, list[str]]]]:
     """The delimiter that comes first in most lines, and each row's line number and cells."""
     firsts = Counter(found[0] for line in lines[:1000] if (found := re.search(f"[{delimiters}]", line)))

@@ -16,7 +16,7 @@ from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.output.writers import FormatName, format_for
 from beamcli.formats.transcripts.files import read_transcripts
 from beamcli.jobs.job import Job
-from beamcli.jobs.output import Observer, Tally, require_seconds, write_outcomes
+from beamcli.jobs.output import SILENT, Observer, Tally, require_seconds, write_outcomes
 from beamcli.jobs.utterances import Shard, Utterance
 from beamcli.jobs.workers import Outcome
 from beamcli.lm.pieces import joined_pieces
@@ -32,7 +32,7 @@ def align_files(
     jobs: int | None = None,
     shard: str | None = None,
     lengths: PathLike | None = None,
-    observer: Observer | None = None,
+    observer: Observer = SILENT,
     **options: Any,
 ) -> Tally:
     """What `beamcli align` does. `refs` is a file of transcripts, or a folder of them."""
@@ -49,7 +49,7 @@ def align_files(
         texts = {id: alphabet.write(text) for id, text in texts.items()}
     outcomes = map_in_order(partial(_align, job.decoder, texts), job.utterances(), min(job.threads, len(job)))
     sources = chain(job.sources, refs.rglob("*") if refs.is_dir() else [refs])
-    return write_outcomes(outcomes, output, name, sources, job.total, observer=observer or Observer())
+    return write_outcomes(outcomes, output, name, sources, job.total, observer=observer)
 
 
 def _transcripts(refs: Path, ids: list[str]) -> dict[str, str]:

@@ -17,7 +17,7 @@ from beamcli.formats.output.writers import format_for
 from beamcli.formats.settings_file import resolve_settings, settings_paths
 from beamcli.formats.text import read_text
 from beamcli.jobs.audio_files import list_audio
-from beamcli.jobs.output import Observer, Tally, choose_format, write_outcomes
+from beamcli.jobs.output import SILENT, Observer, Tally, choose_format, write_outcomes
 from beamcli.sequence.generator import Generator
 from beamcli.sequence.table import TableModel
 
@@ -34,7 +34,7 @@ def generate_files(
     prefix: str = "",
     format: Literal["text", "jsonl"] | None = None,
     ids: bool = False,
-    observer: Observer | None = None,
+    observer: Observer = SILENT,
     **options: Any,
 ) -> Tally:
     """What `beamcli generate` does. Other keywords are `Generator`'s."""
@@ -59,7 +59,7 @@ def generate_files(
         *filter(None, [options.get("config")]),
     ]
     outcomes = _outcomes(generator, given)
-    return write_outcomes(outcomes, output, name, sources, len(given), bare, observer or Observer())
+    return write_outcomes(outcomes, output, name, sources, len(given), bare, observer)
 
 
 def _inputs_by_id(generator: Generator, paths: list[Path], prompts: list[str], prefix: str) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from beamcli.ctc.frames import log_normalisers
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.output.nbest import hypothesis_record
 from beamcli.jobs.job import Job, decoder_for
-from beamcli.jobs.output import Observer
+from beamcli.jobs.output import SILENT, Observer
 from beamcli.jobs.utterances import Utterance
+from beamcli.jobs.workers import decode_utterances
 from beamcli.lm.mixture import load_models
 
 _PREVIEWS = 3
@@ -51,7 +52,7 @@ def inspect(
     top: int = 5,
     jobs: int | None = None,
     lengths: PathLike | None = None,
-    observer: Observer | None = None,
+    observer: Observer = SILENT,
     **options: Any,
 ) -> Inspection:
     """Reads every matrix in the files and folders, so that a bad one is found before a long job meets it.
@@ -63,7 +64,7 @@ def inspect(
         if inputs is not None:
             job = Job(inputs, options, jobs, lengths)
             chosen = _chosen(job, id)
-            _examine_inputs(job, chosen, observer or Observer(), found)
+            _examine_inputs(job, chosen, observer, found)
             _describe(job.decoder, found)
             found.trace = _trace(job.decoder, chosen[0], top) if trace else None
         elif trace or id is not None:
@@ -109,7 +110,8 @@ def _examine_inputs(job: Job, chosen: list[Utterance], observer: Observer, found
         stored = f"{' x '.join(map(str, matrix.shape))} {matrix.dtype.name}"
         found.preview.append({"id": utterance.id, "stored": stored, "frames": frames, "greedy": text})
     count = failed = 0
-    for _, outcome in observer.progress(job.decode(greedy), len(job)):
+    outcomes = decode_utterances(greedy, job.utterances(), job.threads, len(job))
+    for _, outcome in observer.progress(outcomes, len(job)):
         count += 1
         failed += isinstance(outcome, BeamError)
         if isinstance(outcome, BeamError) and failed <= _FAILURES_LISTED:

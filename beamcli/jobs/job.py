@@ -13,10 +13,12 @@ from beamcli.core.parallel import usable_cores
 from beamcli.core.settings import Settings, unused_options
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.atomic import PathLike
+from beamcli.formats.output.writers import FormatName
 from beamcli.formats.posteriors.files import Entry, list_entries, read_lengths, sample_arrays
 from beamcli.formats.settings_file import resolve_settings, settings_paths
 from beamcli.jobs.base import BaseJob
 from beamcli.jobs.files import InputFiles
+from beamcli.jobs.output import SILENT, Observer, Tally, choose_format, require_seconds, write_job
 from beamcli.jobs.surroundings import settings_for
 from beamcli.jobs.utterances import Utterance
 from beamcli.jobs.workers import Outcome, decode_utterances
@@ -74,9 +76,28 @@ class Job(BaseJob):
         for utterance in () if self._has_matrices else islice(self.utterances(), 1):
             utterance.load()
 
-    def decode(self, decoder: Decoder | None = None) -> Iterator[tuple[str, Outcome]]:
-        outcomes = decode_utterances(decoder or self.decoder, self.utterances(), self.threads, len(self))
-        return ((utterance.id, outcome) for utterance, outcome in outcomes)
+
+def decode_files(
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike | None = None,
+    *,
+    format: FormatName | None = None,
+    ids: bool = False,
+    jobs: int | None = None,
+    shard: str | None = None,
+    resume: bool = False,
+    manifest: PathLike | None = None,
+    lengths: PathLike | None = None,
+    observer: Observer = SILENT,
+    **options: Any,
+) -> Tally:
+    """What `beamcli decode` does: files and folders of posteriors to `output`, or to standard output."""
+    name, options = choose_format(output, format, options)
+    job = Job(inputs, options, jobs, lengths, shard, output, manifest)
+    require_seconds(name, job.settings.frame_seconds)
+    if job.settings.vocab is None:
+        observer.note("no vocabulary lies beside the input, so these are token ids; give --vocab for text")
+    return write_job(job, output, name, ids, resume, observer)
 
 
 def decoder_for(

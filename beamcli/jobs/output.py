@@ -19,7 +19,6 @@ from beamcli.formats.output.writers import (
     render,
 )
 from beamcli.jobs.base import BaseJob
-from beamcli.jobs.job import Job
 from beamcli.jobs.workers import Outcome
 
 T = TypeVar("T")
@@ -43,34 +42,11 @@ class Observer:
     def note(self, message: str) -> None: ...
 
 
-_SILENT = Observer()
+SILENT = Observer()
 
 
 class _AllFailed(Exception):
     """Abandons the draft, since an earlier output is worth more than an empty one."""
-
-
-def decode_files(
-    inputs: PathLike | Iterable[PathLike],
-    output: PathLike | None = None,
-    *,
-    format: FormatName | None = None,
-    ids: bool = False,
-    jobs: int | None = None,
-    shard: str | None = None,
-    resume: bool = False,
-    manifest: PathLike | None = None,
-    lengths: PathLike | None = None,
-    observer: Observer = _SILENT,
-    **options: Any,
-) -> Tally:
-    """What `beamcli decode` does: files and folders of posteriors to `output`, or to standard output."""
-    name, options = choose_format(output, format, options)
-    job = Job(inputs, options, jobs, lengths, shard, output, manifest)
-    require_seconds(name, job.settings.frame_seconds)
-    if job.settings.vocab is None:
-        observer.note("no vocabulary lies beside the input, so these are token ids; give --vocab for text")
-    return write_job(job, output, name, ids, resume, observer)
 
 
 def choose_format(
@@ -108,7 +84,7 @@ def write_job(
     name: FormatName,
     ids: bool = False,
     resume: bool = False,
-    observer: Observer = _SILENT,
+    observer: Observer = SILENT,
 ) -> Tally:
     """A job that writes to a file goes through a journal, so that it can be resumed."""
     as_folder = is_folder_output(name, output, job.total)
@@ -149,7 +125,7 @@ def write_outcomes(
     inputs: Iterable[PathLike],
     count: int | None,
     bare: bool = False,
-    observer: Observer = _SILENT,
+    observer: Observer = SILENT,
 ) -> Tally:
     """Writes results as they come. `bare` leaves the id out of a text line."""
     recorder = _Recorder(name, bare, observer)

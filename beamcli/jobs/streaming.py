@@ -19,7 +19,7 @@ from beamcli.formats.posteriors import npy
 from beamcli.jobs.base import files_behind
 from beamcli.jobs.files import InputFiles
 from beamcli.jobs.job import Job, decoder_for
-from beamcli.jobs.output import Observer, Tally, choose_format, require_seconds
+from beamcli.jobs.output import SILENT, Observer, Tally, choose_format, require_seconds
 from beamcli.jobs.utterances import Utterance
 
 REPLAYED_FRAMES = 25
@@ -27,7 +27,7 @@ REPLAYED_FRAMES = 25
 Chunks = Iterator[np.ndarray]
 
 
-class _Source(NamedTuple):
+class _Input(NamedTuple):
     decoder: Decoder
     recordings: Iterable[tuple[str | None, Chunks]]  # a lone one has no id
     total: int
@@ -41,7 +41,7 @@ def stream_file(
     format: StreamFormat | None = None,
     chunk_frames: int | None = None,
     realtime: bool = False,
-    observer: Observer | None = None,
+    observer: Observer = SILENT,
     show: Callable[[str | None, Iterator[Update]], None] | None = None,
     **options: Any,
 ) -> Tally:
@@ -82,13 +82,13 @@ def stream_file(
                 if id is None:
                     raise
                 tally.failed[id] = f"{id}: {error}"
-                (observer or Observer()).failure(tally.failed[id])
+                observer.failure(tally.failed[id])
     return tally
 
 
 def _open(
     source: PathLike | None, options: dict[str, Any], size: int | None, output: PathLike | None
-) -> _Source:
+) -> _Input:
     path = None if source is None or Path(source) == Path("-") else Path(source)
     if path is not None and not npy.holds_chunks(path):
         job = Job([path], options, output=output)
@@ -99,13 +99,13 @@ def _open(
             (None if job.is_one_matrix else each.id, _replayed(job.decoder, each, size or REPLAYED_FRAMES))
             for each in job.utterances()
         )
-        return _Source(decoder, recordings, job.total, list(job.sources))
+        return _Input(decoder, recordings, job.total, list(job.sources))
     if path is None and sys.stdin.isatty():
         raise UsageError("expected a file to replay, or .npy chunks on standard input")
     decoder = decoder_for(InputFiles(path) if path and path.is_file() else None, options)
     config = options.get("config")
     files = files_behind(decoder.settings, config and Path(config), path or Path("/dev/stdin"))
-    return _Source(decoder, [(None, _received(decoder, path, size))], 1, list(files))
+    return _Input(decoder, [(None, _received(decoder, path, size))], 1, list(files))
 
 
 def _replayed(decoder: Decoder, utterance: Utterance, size: int) -> Chunks:

@@ -1,7 +1,6 @@
 """An n-gram language model, whichever kind of file it came from."""
 
 import os
-import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from beamcli.core.characters import accent_forms
 from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.layouts.ngram import CONTEXT, IMPOSSIBLE, LEVEL, NgramTables, ScoreJob
 from beamcli.formats.text import read_text
@@ -148,7 +148,7 @@ def _name_words(binary: KenlmBinary, unigrams: Path | list[str]) -> list[str]:
     """Finds the listed words among the model's hashes, in whichever case and accent form it has them."""
     text = read_text(unigrams) if isinstance(unigrams, Path) else " ".join(unigrams)
     listed = b" ".join({b"<s>", b"</s>", *text.encode(errors="replace").split()}).decode()
-    forms = [form for case in (listed, listed.lower(), listed.upper()) for form in _accent_forms(case)]
+    forms = [form for case in (listed, listed.lower(), listed.upper()) for form in accent_forms(case)]
     words = ["<unk>"] + [""] * (binary.tables.word_count - 1)
     for word_id, word in binary.name_words({word for form in set(forms) for word in form.encode().split()}):
         words[word_id] = word.decode()
@@ -159,7 +159,3 @@ def _name_words(binary: KenlmBinary, unigrams: Path | list[str]) -> list[str]:
     if named < len(words):
         warn(f"{found}; the rest count as unknown")
     return words
-
-
-def _accent_forms(text: str) -> tuple[str, ...]:
-    return text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)

@@ -10,15 +10,12 @@ from beamcli.models import pretrained
 from beamcli.sequence.step_model import StepModel
 from beamcli.sequence.table import TableModel
 
-_WHISPER_ONLY = "--language and --task are for Whisper models; leave them out"
-
 
 def load_step_model(model: Any, device: str, language: str | None, task: str | None) -> StepModel:
     """`model` is a hub id, a saved model's folder, a JSON table or its path, or a StepModel."""
     if isinstance(model, str | os.PathLike) and not _is_table_file(Path(model)):
         return _load_pretrained(model, device, language, task)
-    if language or task:
-        raise UsageError(_WHISPER_ONLY)
+    refuse_whisper_options(language, task)
     if device not in ("auto", "cpu"):
         raise UsageError(f"--device is {device}, but only Hugging Face models are moved; leave it out")
     if isinstance(model, StepModel):
@@ -32,6 +29,11 @@ def load_step_model(model: Any, device: str, language: str | None, task: str | N
     )
 
 
+def refuse_whisper_options(language: str | None, task: str | None) -> None:
+    if language or task:
+        raise UsageError("--language and --task are for Whisper models; leave them out")
+
+
 def _is_table_file(path: Path) -> bool:
     return not os.path.isdir(path) and (path.suffix.lower() == ".json" or os.path.exists(path))  # noqa: PTH110, PTH112
 
@@ -42,8 +44,7 @@ def _load_pretrained(name: Any, device: str, language: str | None, task: str | N
         from beamcli.sequence.whisper import WhisperModel
 
         return WhisperModel(name, device, language=language, task=task)
-    if language or task:
-        raise UsageError(_WHISPER_ONLY)
+    refuse_whisper_options(language, task)
     # transformers would load BERT and its kin as causal models, and they would write nonsense.
     trained_as = config.architectures or ()
     if trained_as and trained_as[0].endswith(("ForMaskedLM", "ForCTC", "ForPreTraining")):

@@ -1,6 +1,5 @@
 """Hugging Face causal and text-to-text models as step models."""
 
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from beamcli.core.characters import compose
 from beamcli.core.errors import InputError
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.vocabulary.files import pieces_of
@@ -98,7 +98,7 @@ class NeuralModel(StepModel):
             given.encode()
         except UnicodeEncodeError as error:
             raise InputError(f"character {error.start + 1} is not valid text; expected UTF-8") from None
-        text = unicodedata.normalize("NFC", given)
+        text = compose(given)
         tokens = self._tokenizer(text, truncation=False, verbose=False)["input_ids"]
         if limit is not None and len(tokens) > limit:
             raise InputError(

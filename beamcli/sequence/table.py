@@ -3,12 +3,12 @@
 import json
 import math
 import os
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from beamcli.core.characters import compose
 from beamcli.core.errors import InputError
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.formats.text import read_text
@@ -28,7 +28,7 @@ class TableModel(StepModel):
     def __init__(self, table: Mapping[str, Mapping[str, float]], name: str = "the table"):
         self._name = name
         self._check_shape(table)
-        labels = dict.fromkeys(_composed(label) for row in table.values() for label in row)
+        labels = dict.fromkeys(compose(label) for row in table.values() for label in row)
         ends = [label for label in labels if label.lower() in END_LABELS]
         self._spelled = all(len(label) == 1 for label in labels if label not in ends)
         self._ids = {label: token for token, label in enumerate(labels | dict.fromkeys(ends or ["</s>"]))}
@@ -101,7 +101,7 @@ class TableModel(StepModel):
         return (label if self._spelled else f" {label}").encode(errors="replace")
 
     def _read_prefix(self, text: str) -> Prefix:
-        text = _composed(text)
+        text = compose(text)
         labels = text.split()
         if self._spelled:
             labels = list(text if " " in self._ids else "".join(labels))
@@ -121,8 +121,4 @@ class TableModel(StepModel):
                 )
         if not 0 < (total := sum(row.values())) <= 1 + _ROUNDING:
             raise InputError(f"{self._name}: the probabilities after {text!r} sum to {total:g}; expected 1")
-        return {self._ids[_composed(label)]: math.log(value) for label, value in row.items() if value}
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+        return {self._ids[compose(label)]: math.log(value) for label, value in row.items() if value}

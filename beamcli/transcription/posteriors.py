@@ -15,12 +15,13 @@ from beamcli.formats.output.atomic import PathLike, atomic_output
 from beamcli.formats.settings_file import FORMAT_VERSION, read_table
 from beamcli.jobs.audio_files import list_audio
 from beamcli.jobs.output import Tally
+from beamcli.jobs.surroundings import DESCRIPTION_FILE
 from beamcli.models.acoustic import AcousticModel
 from beamcli.models.pretrained import ModelName
 from beamcli.transcription.files import AudioObserver
 from beamcli.transcription.transcriber import with_progress
 
-_SETTINGS, _VOCABULARY = "posteriors.toml", "vocab.json"
+_VOCABULARY = "vocab.json"
 
 
 def save_posteriors(
@@ -63,11 +64,13 @@ def _describe(folder: Path, acoustic: AcousticModel, name: str) -> None:
         "frame_seconds": acoustic.frame_seconds,
         "posteriors": {"model": str(Path(name).resolve()) if Path(name).is_dir() else name},
     }
-    made = read_table(folder / _SETTINGS, "posteriors") if (folder / _SETTINGS).exists() else {}
-    others = chain(folder.rglob("*.np[yz]"), () if made else map(folder.joinpath, (_SETTINGS, _VOCABULARY)))
+    made = read_table(folder / DESCRIPTION_FILE, "posteriors") if (folder / DESCRIPTION_FILE).exists() else {}
+    others = chain(
+        folder.rglob("*.np[yz]"), () if made else map(folder.joinpath, (DESCRIPTION_FILE, _VOCABULARY))
+    )
     if made != settings["posteriors"] and (other := next(filter(Path.exists, others), None)):
         raise UsageError(f"{other} was not made by {name}, and a folder has one vocabulary; choose another")
-    with atomic_output(folder / _SETTINGS) as stream:
+    with atomic_output(folder / DESCRIPTION_FILE) as stream:
         tomlkit.dump(settings, stream)
     with atomic_output(folder / _VOCABULARY) as stream:
         print(json.dumps(acoustic.labels, ensure_ascii=False), file=stream)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamcli.core.characters import find_words
-from beamcli.core.errors import InputError, UsageError
+from beamcli.core.errors import InputError
 from beamcli.core.results import Hypothesis, Result, Word
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.settings_file import resolve_settings
@@ -19,6 +19,7 @@ from beamcli.models.devices import Dtype, gpu_memory_checked
 from beamcli.models.transducer import TransducerModel
 from beamcli.scorers.biases import Biases
 from beamcli.sequence.generator import Generator
+from beamcli.sequence.loading import refuse_whisper_options
 from beamcli.sequence.whisper import WhisperModel
 from beamcli.transcription.clips import FRAME_SECONDS, Clip
 from beamcli.transducer.decoder import TransducerDecoder
@@ -55,8 +56,7 @@ def load_recogniser(
     config = pretrained.load_config(name)
     if config.model_type == "whisper":
         return _Whisper(WhisperModel(name, device, dtype, language, task), options)
-    if language or task:
-        raise UsageError("--language and --task are for Whisper models; leave them out")
+    refuse_whisper_options(language, task)
     if pretrained.loads_as("AutoModelForTDT", config) or pretrained.loads_as("AutoModelForRNNT", config):
         return _Transducer(TransducerModel(name, device, dtype), options)
     if pretrained.loads_as("AutoModelForCTC", config):

@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 from beamcli import Hypothesis, InputError, Result, Segment, Word
-from beamcli.formats.output.nbest import read_nbest, result_line
+from beamcli.formats.output.nbest import read_nbest, result_pieces
 
 
 def segment(start, end, *texts):
@@ -28,10 +28,10 @@ def test_a_recording_joins_the_best_of_each_segment():
 def test_segments_survive_a_file_and_a_pickle(tmp_path):
     split = Result.of_segments([segment(0.5, 1, "one", "won"), segment(2, 3), segment(4, 5.25, "two")])
     whole = Result.of(split.nbest)
-    (tmp_path / "n.jsonl").write_text(result_line("a", split) + result_line("b", whole))
+    (tmp_path / "n.jsonl").write_text("".join([*result_pieces("a", split), *result_pieces("b", whole)]))
     assert dict(read_nbest(tmp_path / "n.jsonl")) == {"a": split, "b": whole}
     assert pickle.loads(pickle.dumps(split)) == split != whole
-    assert "segments" not in json.loads(result_line("b", whole))
+    assert "segments" not in json.loads("".join(result_pieces("b", whole)))
 
 
 @pytest.mark.parametrize("times", [{"start": 2, "end": 1}, {"start": "0", "end": "1"}, {"start": 0}])

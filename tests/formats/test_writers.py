@@ -8,7 +8,7 @@ from beamcli.core.errors import InputError
 from beamcli.core.results import Hypothesis, Result, Token, Word
 from beamcli.formats.output import writers
 from beamcli.formats.output.atomic import atomic_output
-from beamcli.formats.output.nbest import read_nbest, result_line
+from beamcli.formats.output.nbest import read_nbest, result_pieces
 
 
 def render(*arguments):
@@ -29,7 +29,7 @@ def test_lists_survive_a_round_trip_as_strict_json(tmp_path):
         ("a\nb", Result.of((full, Hypothesis("", (), -math.inf, -math.inf)))),
         ("none", Result("", ())),
     ]
-    text = "".join(result_line(*each) for each in results)
+    text = "".join(piece for each in results for piece in result_pieces(*each))
     assert [json.loads(line, parse_constant=pytest.fail)["id"] for line in text.splitlines()] == [
         "a\nb",
         "none",

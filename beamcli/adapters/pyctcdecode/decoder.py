@@ -26,9 +26,10 @@ from beamcli.ctc.align.words import timed_words
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.extras import require
 from beamcli.formats.text import read_text
+from beamcli.formats.vocabulary.processors import LM_FOLDER
 
 BEAM_WIDTH, BEAM_PRUNE_LOGP, TOKEN_MIN_LOGP = 100, -10.0, -5.0
-_ALPHABET_FILE, _LM_FOLDER = "alphabet.json", "language_model"
+_ALPHABET_FILE = "alphabet.json"
 _MOST_VARIANTS = 8
 
 
@@ -187,15 +188,15 @@ class BeamSearchDecoderCTC:
 
     def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:
         if self._language_model:
-            Path(filepath, _LM_FOLDER).mkdir(parents=True)  # an earlier model is never written over
-            self._language_model.save_to_dir(Path(filepath, _LM_FOLDER))
+            Path(filepath, LM_FOLDER).mkdir(parents=True)  # an earlier model is never written over
+            self._language_model.save_to_dir(Path(filepath, LM_FOLDER))
         Path(filepath, _ALPHABET_FILE).write_text(self._alphabet.dumps())
 
     @classmethod
     def load_from_dir(
         cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None
     ) -> "BeamSearchDecoderCTC":
-        alphabet_file, lm_folder = Path(filepath, _ALPHABET_FILE), Path(filepath, _LM_FOLDER)
+        alphabet_file, lm_folder = Path(filepath, _ALPHABET_FILE), Path(filepath, LM_FOLDER)
         if not alphabet_file.is_file():
             raise InputError(f"{filepath} has no {_ALPHABET_FILE}; expected a folder that a decoder saved")
         model = LanguageModel.load_from_dir(lm_folder, unigram_encoding) if lm_folder.is_dir() else None
@@ -205,7 +206,7 @@ class BeamSearchDecoderCTC:
     def load_from_hf_hub(
         cls, model_id: str, cache_dir: str | None = None, **kwargs: Any
     ) -> "BeamSearchDecoderCTC":
-        options = {"allow_patterns": [_ALPHABET_FILE, f"{_LM_FOLDER}/*"], "cache_dir": cache_dir} | kwargs
+        options = {"allow_patterns": [_ALPHABET_FILE, f"{LM_FOLDER}/*"], "cache_dir": cache_dir} | kwargs
         return cls.load_from_dir(require("huggingface_hub").snapshot_download(model_id, **options))
 
     def _decoder(

@@ -15,7 +15,7 @@ from beamcli.cli.options import (
     Shard,
     with_settings,
 )
-from beamcli.jobs.output import decode_files
+from beamcli.jobs.job import decode_files
 
 
 @with_settings()

@@ -23,12 +23,8 @@ def json_line(record: dict[str, Any]) -> str:
     return (line if line.isascii() else line.translate(_ESCAPES)) + "\n"
 
 
-def result_line(id: str, result: Result) -> str:
-    return "".join(result_pieces(id, result))
-
-
 def result_pieces(id: str, result: Result) -> Iterator[str]:
-    """The same line a segment at a time, since that of a long recording can be larger than memory."""
+    """A result's line, a segment at a time, since that of a long recording can be larger than memory."""
     if not result.segments:
         yield json_line({"id": id, **result_record(result)})
         return

@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from unicodedata import normalize
 from urllib.parse import unquote
 
+from beamcli.core.characters import compose
 from beamcli.core.errors import InputError
 from beamcli.formats.transcripts.forms import Form, looks_like_id, read_sheet, with_ids
 from beamcli.formats.transcripts.nist import with_channels_named
@@ -29,13 +29,13 @@ def read_transcripts(
     matched to them. Ids on one side only are for the caller to report.
     """
     rows = rows_by_id([read_sheet(Path(path), form)], ids)
-    return {key: normalize("NFC", row.text) for key, row in rows.items()}
+    return {key: compose(row.text) for key, row in rows.items()}
 
 
 def rows_by_id(sheets: Sequence[Sheet], ids: Sequence[str] | None = None) -> dict[str, Row]:
     """The rows of one file, or of a job's shards. Bare lines are numbered from 1 if no `ids` are given."""
     sheets = with_channels_named(sheets)
-    sheets = list(map(with_ids, sheets)) if len(sheets) > 1 else [settle(sheets[0], ids)]
+    sheets = list(map(with_ids, sheets)) if len(sheets) > 1 else [with_any_ids(sheets[0], ids)]
     sheets = list(map(_with_letters_joined, sheets))
     if len(sheets) == 1 and is_bare(sheets[0]):
         return _pair_in_order(sheets[0], ids)
@@ -44,7 +44,7 @@ def rows_by_id(sheets: Sequence[Sheet], ids: Sequence[str] | None = None) -> dic
         for row in sheet.rows:
             if row.id is None:
                 raise InputError(f"{_place(sheet, row)}: no id, although other transcripts have one")
-            key = normalize("NFC", row.id)
+            key = compose(row.id)
             if key in places:
                 raise InputError(
                     f"{_place(sheet, row)}: the id {key!r} was already used in {_place(*places[key])}; "
@@ -59,9 +59,9 @@ def pair_sheets(
     references: Sheet, hypotheses: Sequence[Sheet]
 ) -> tuple[dict[str, Row], dict[str, Row], bool]:
     """Both sides by id, when there are no inputs to say what the ids are; and whether by line order."""
-    references = settle(references, None)
+    references = with_any_ids(references, None)
     if is_bare(references) and len(hypotheses) == 1:
-        other = settle(hypotheses[0], None)
+        other = with_any_ids(hypotheses[0], None)
         if references.plain and other.plain and _agree_on_ids(references, other):
             references, hypotheses = with_ids(references), [with_ids(other)]
         elif is_bare(other):
@@ -74,11 +74,11 @@ def pair_sheets(
             return _pair_in_order(references, numbers), _pair_in_order(other, numbers), True
     if not is_bare(references):
         reference_rows = rows_by_id([references])
-        hypotheses = [settle(sheet, list(reference_rows)) for sheet in hypotheses]
+        hypotheses = [with_any_ids(sheet, list(reference_rows)) for sheet in hypotheses]
         by_order = len(hypotheses) == 1 and is_bare(hypotheses[0])
         return reference_rows, rows_by_id(hypotheses, list(reference_rows)), by_order
     hypothesis_rows = rows_by_id(hypotheses)
-    references = settle(references, list(hypothesis_rows))
+    references = with_any_ids(references, list(hypothesis_rows))
     if is_bare(references) and len(hypotheses) > 1:
         raise InputError(
             f"{references.name}: no ids, so its lines cannot be paired with several files; add ids"
@@ -92,7 +92,7 @@ def is_bare(sheet: Sheet) -> bool:
 
 def possible_ids(sheet: Sheet) -> set[str]:
     """Every id that the sheet might be naming."""
-    keys = (normalize("NFC", row.id) for row in with_ids(sheet).rows if row.id is not None)
+    keys = (compose(row.id) for row in with_ids(sheet).rows if row.id is not None)
     return {form for key in keys for form in (key, *_shorter_forms(key))}
 
 
@@ -105,7 +105,7 @@ def _with_letters_joined(sheet: Sheet) -> Sheet:
     tokens = (token for row in sheet.rows for token in row.text.split())
     spaces = set()
     for token in tokens:
-        if len(normalize("NFC", token)) > 1:
+        if len(compose(token)) > 1:
             if not is_delimiter(token):
                 return sheet
             spaces.add(token)
@@ -118,15 +118,15 @@ def _with_letters_joined(sheet: Sheet) -> Sheet:
     return sheet._replace(rows=[row._replace(text=joined(row.text), markup=()) for row in sheet.rows])
 
 
-def settle(sheet: Sheet, ids: Sequence[str] | None) -> Sheet:
+def with_any_ids(sheet: Sheet, ids: Sequence[str] | None) -> Sheet:
     """Splits plain lines into id and text, if their first words are ids."""
     if not sheet.plain:
         return sheet
     rows = with_ids(sheet).rows
-    if spaced := {normalize("NFC", unquote(known)) for known in ids or () if " " in unquote(known)}:
+    if spaced := {compose(unquote(known)) for known in ids or () if " " in unquote(known)}:
         most = max(known.count(" ") for known in spaced)
         rows = [_with_spaced_id(row, spaced, most) for row in rows]
-    firsts = [normalize("NFC", row.id or "") for row in rows]
+    firsts = [compose(row.id or "") for row in rows]
     if ids:
         known = len(match_ids(list(set(firsts)), ids))
         if known and 2 * known >= min(len(rows), len(ids)):
@@ -142,7 +142,7 @@ def _with_spaced_id(row: Row, ids: set[str], most_spaces: int) -> Row:
     """A file's name may have spaces, and people type it so."""
     words = [row.id or "", *row.text.split(" ", most_spaces)]
     for count in range(len(words), 1, -1):
-        if normalize("NFC", " ".join(words[:count])) in ids:
+        if compose(" ".join(words[:count])) in ids:
             return Row(" ".join(words[:count]), " ".join(words[count:]), row.line)
     return row
 
@@ -188,7 +188,7 @@ def _shorter_forms(key: str) -> Iterator[str]:
 
 def match_ids(keys: list[str], ids: Iterable[str]) -> dict[str, str]:
     """The id that each key names: the same, or else the same file in any case, where only one pair fits."""
-    free = {normalize("NFC", known): known for known in ids}
+    free = {compose(known): known for known in ids}
     matched = {key: free.pop(key) for key in keys if key in free}
     if not free or len(matched) == len(keys):
         return matched

@@ -1,12 +1,12 @@
 """Matching a listed vocabulary to a matrix's columns: names and counts propose, the posteriors decide."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from beamcli.core.characters import compose
 from beamcli.core.errors import InputError, UsageError
 from beamcli.formats.vocabulary.blank_evidence import FEWEST_FRAMES, Evidence
 from beamcli.formats.vocabulary.labels import (
@@ -52,7 +52,7 @@ class ColumnMatcher:
         self._column: int | None = None
         self._label: str | None = None
         if isinstance(blank, str) and not re.fullmatch(r"-?[0-9]{1,9}", blank):
-            self._label = unicodedata.normalize("NFC", blank)
+            self._label = compose(blank)
             if tokens is None or self._label not in tokens.labels:
                 where = f"is not in {tokens.source}" if tokens else "is a label, but there is no vocabulary"
                 raise UsageError(f"--blank {blank!r} {where}; give its column: 0 is the first, -1 the last")

@@ -1,11 +1,11 @@
 """A vocabulary as its file lists it, before it is matched to a matrix's columns."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from beamcli.core.characters import compose
 from beamcli.core.errors import InputError
 from beamcli.formats.vocabulary.word_marks import BLANK_NAMES, bare_space_name, find_word_marks, is_special
 
@@ -46,7 +46,7 @@ def checked_labels(labels: Iterable[Any], source: str) -> tuple[str, ...]:
     for index, label in enumerate(labels):
         if not isinstance(label, str):
             raise InputError(f"{source}: entry {index} is {label!r:.40}; expected a token in quotes")
-        checked.append(unicodedata.normalize("NFC", str(label)))
+        checked.append(compose(str(label)))
     if not 0 < len(checked) <= MAX_COLUMNS:
         raise InputError(f"{source} lists {len(checked):,} tokens; expected 1 to {MAX_COLUMNS:,}")
     return tuple(checked)

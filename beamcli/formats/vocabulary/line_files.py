@@ -1,12 +1,12 @@
 """Vocabularies in plain text: a token a line, alone or with its id, count or score."""
 
 import re
-import unicodedata
 from itertools import pairwise, takewhile
 from pathlib import Path
 
+from beamcli.core.characters import compose
 from beamcli.core.errors import InputError
-from beamcli.formats.tables import heading_key, read_cells
+from beamcli.formats.tables import find_column, heading_key, read_cells
 from beamcli.formats.vocabulary.labels import (
     DEEPSPEECH,
     FAIRSEQ,
@@ -60,7 +60,7 @@ def _table_tokens(lines: list[str], source: str) -> TokenList | None:
         is_table = len(headings) > 1 or source.lower().endswith((".csv", ".tsv"))
         if (
             is_table
-            and _column(headings, _TOKEN_HEADINGS) is not None
+            and find_column(headings, _TOKEN_HEADINGS) is not None
             and not any(map(str.isdigit, headings))
         ):
             return _table_rows(headings, [""] * start + lines[start:], source)
@@ -69,7 +69,7 @@ def _table_tokens(lines: list[str], source: str) -> TokenList | None:
 
 def _table_rows(headings: list[str], lines: list[str], source: str) -> TokenList:
     """Without a column of ids, the rows are in order."""
-    token_column, id_column = _column(headings, _TOKEN_HEADINGS) or 0, _column(headings, _ID_HEADINGS)
+    token_column, id_column = find_column(headings, _TOKEN_HEADINGS) or 0, find_column(headings, _ID_HEADINGS)
     pairs: list[tuple[str, int | str]] = []
     for number, cells in read_cells(source, lines, ",;\t")[1]:
         if not any(map(str.strip, cells)) and (id_column is not None or " " not in cells):
@@ -90,10 +90,6 @@ def _table_rows(headings: list[str], lines: list[str], source: str) -> TokenList
     return TokenList(labels_by_id(pairs, source), source, "table" if id_column is None else MAPPING)
 
 
-def _column(headings: list[str], names: tuple[str, ...]) -> int | None:
-    return next((headings.index(name) for name in names if name in headings), None)
-
-
 def _is_comment(line: str) -> bool:
     return line.startswith("#") and not re.fullmatch(r"#\S*[ \t]-?[\d.]+", line)
 
@@ -101,7 +97,7 @@ def _is_comment(line: str) -> bool:
 def _one_line(line: str, source: str) -> TokenList:
     if line.strip(" ").count(" ") > 1:
         return TokenList(checked_labels(line.split(), source), source, "tokens on one line")
-    composed = unicodedata.normalize("NFC", line)
+    composed = compose(line)
     uncomposed = tuple(line) if len(line) != len(composed) else ()
     return TokenList(
         checked_labels(composed, source), source, "one line of characters", uncomposed=uncomposed

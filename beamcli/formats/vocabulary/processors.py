@@ -10,7 +10,7 @@ from beamcli.formats.extras import require
 from beamcli.formats.vocabulary.json_files import read_object, tokenizer_tokens
 from beamcli.formats.vocabulary.labels import SENTENCEPIECE, TokenList, checked_labels
 
-_LM_FOLDER = "language_model"
+LM_FOLDER = "language_model"
 _LM_SUFFIXES = (".bin", ".binary", ".arpa", ".gz", ".xz", ".klm", ".trie")
 _FILE_SUFFIXES = (".json", ".txt", ".csv", ".tsv", ".vocab", ".model")
 _TOKENIZER_FILES = ["vocab.*", "tokenizer*.json", "*tokens*.json", "tokens.txt", "alphabet.json"]
@@ -23,7 +23,7 @@ def vocab_settings(vocab: Any, with_lm: bool) -> dict[str, Any]:
         return {"vocab": tokens_of_tokenizer(vocab) or vocab}
     if _is_hub_id(Path(vocab)):
         vocab = _download(Path(vocab).as_posix(), with_lm)
-    return {"vocab": vocab} | (saved_lm_settings(Path(vocab, _LM_FOLDER)) if with_lm else {})
+    return {"vocab": vocab} | (saved_lm_settings(Path(vocab, LM_FOLDER)) if with_lm else {})
 
 
 def tokens_of_tokenizer(source: Any) -> TokenList | None:
@@ -47,7 +47,7 @@ def _is_hub_id(path: Path) -> bool:
 
 def _download(hub_id: str, with_lm: bool) -> Path:
     hub = require("huggingface_hub")
-    wanted = [*_TOKENIZER_FILES, f"{_LM_FOLDER}/*"] if with_lm else _TOKENIZER_FILES
+    wanted = [*_TOKENIZER_FILES, f"{LM_FOLDER}/*"] if with_lm else _TOKENIZER_FILES
     try:
         return Path(hub.snapshot_download(hub_id, allow_patterns=wanted))
     except Exception as error:  # the hub and its HTTP client raise their own kinds

@@ -1,11 +1,10 @@
 """How a vocabulary's labels spell text: word marks, byte tokens and special tokens."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from beamcli.core.characters import is_unspaced
+from beamcli.core.characters import compose, is_unspaced
 
 BLANK_NAMES = frozenset(
     {"", "<blank>", "<blk>", "<b>", "[blank]", "[blk]", "<ctc_blank>", "<ctc>", "<ctc-blank>", "[ctcblank]"}
@@ -72,12 +71,12 @@ def are_whole_units(labels: Sequence[str]) -> bool:
 
 def pieces_of(labels: Sequence[str], word_marks: str = "auto") -> tuple[bytes, ...]:
     """The UTF-8 bytes that each label adds to the text, with a space for a word boundary."""
-    labels = [unicodedata.normalize("NFC", label) for label in labels]
+    labels = [compose(label) for label in labels]
     if word_marks == "auto":
         word_marks = find_word_marks(labels)
     if word_marks == "bpe" and any(label.endswith("</w>") for label in labels):
         word_marks = "word-end"
-    spell = _SPELLERS[word_marks]
+    spell = _SPELLING_RULES[word_marks]
     return tuple([_piece(label, spell).translate(_BREAKS_TO_SPACES) for label in labels])
 
 
@@ -131,7 +130,7 @@ def _byte_alphabet() -> dict[str, int]:
     return {chr(byte): byte for byte in visible} | {chr(256 + i): byte for i, byte in enumerate(hidden)}
 
 
-_SPELLERS: dict[str, Callable[[str], bytes]] = {
+_SPELLING_RULES: dict[str, Callable[[str], bytes]] = {
     "none": _plain,
     "space": _plain,
     "pipe": lambda label: _plain(label.replace("|", " ")),
