@@ -127,10 +127,12 @@ _SETTINGS = {
         "token_threshold": _Setting(
             float,
             "Skip tokens this many nats below a frame's best.",
-            f"{defaults.TOKEN_THRESHOLD:g}, {_MORE}",
+            f"{defaults.NARROW_TOKEN_THRESHOLD:g}, or as other options need",
         ),
         "beam_threshold": _Setting(
-            float, "Drop hypotheses this many nats below the best.", f"{defaults.BEAM_THRESHOLD:g}, {_MORE}"
+            float,
+            "Drop hypotheses this many nats below the best.",
+            f"{defaults.NARROW_BEAM_THRESHOLD:g}, {_MORE}",
         ),
         "max_tokens": _Setting(int, "Most tokens tried in a frame.", defaults.MAX_TOKENS),
         "keep_duplicates": _Setting(

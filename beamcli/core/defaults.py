@@ -21,6 +21,9 @@ BEAM_WIDTH = 32
 TOKEN_THRESHOLD = 5.0
 BEAM_THRESHOLD = 7.0
 MAX_TOKENS = 16
+# One best text, under no scorer that can lift a hypothesis far, loses next to nothing with a narrower beam.
+# The tokens below it still count, since they add to the mass of texts that are within it.
+NARROW_TOKEN_THRESHOLD, NARROW_BEAM_THRESHOLD = 6.0, 5.0
 # Lists and rewards depend on hypotheses that trail for a while.
 TRAILING_NATS = 1.0
 # Each tenfold longer N-best list widens both thresholds by this much.

@@ -76,7 +76,10 @@ def plan_for(settings: Settings, widening: Widening) -> Plan:
         return Plan(width=width, nbest=nbest, margins=settings.timestamps)
     for_list = round(defaults.NATS_PER_TENFOLD_NBEST * math.log10(settings.nbest), 1) if is_list else 0.0
     extra_beam = max(widening.extra_beam, is_list * defaults.TRAILING_NATS)
-    token_threshold = _or(settings.token_threshold, defaults.TOKEN_THRESHOLD + for_list)
+    tokens, beam = defaults.TOKEN_THRESHOLD + for_list, defaults.BEAM_THRESHOLD + extra_beam + for_list
+    if not (extra_beam or widening.lifts or widening.constrains):
+        tokens, beam = defaults.NARROW_TOKEN_THRESHOLD, defaults.NARROW_BEAM_THRESHOLD
+    token_threshold = _or(settings.token_threshold, tokens)
     # However large a bonus is, it must not conjure its phrase out of tokens that the model rules out.
     lift = (
         max(0.0, min(widening.bonus + _LM_ALLOWANCE - token_threshold, token_threshold))
@@ -89,7 +92,7 @@ def plan_for(settings: Settings, widening: Widening) -> Plan:
         token_threshold=token_threshold,
         reach=token_threshold + max(lift, widening.extra_reach),
         lift=lift,
-        beam_threshold=_or(settings.beam_threshold, defaults.BEAM_THRESHOLD + extra_beam + for_list),
+        beam_threshold=_or(settings.beam_threshold, beam),
         detour_reach=token_threshold + detour if detour else 0.0,
         detour_threshold=widening.detour + defaults.DETOUR_MARGIN + for_list if detour else 0.0,
         max_tokens=max(settings.max_tokens or defaults.MAX_TOKENS, widening.forces * _FIRST_FORCED_TOKENS),

@@ -19,6 +19,7 @@ class Widening(NamedTuple):
     extra_reach: float = 0.0  # nats below the token threshold in which any frame may hold a way round a cost
     detour: float = 0.0  # the nats that are worth losing where the best hypothesis nears a cost
     bonus: float = 0.0  # the largest reward, for which a token below the threshold may be worth trying
+    lifts: bool = False  # it can lift a hypothesis further than the narrow beam reaches
     constrains: bool = False  # hypotheses may run into dead ends, so more of them are kept
     forces: bool = False  # any token, however unlikely, may be the only way on
 

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from beamcli.core.defaults import BETA, UNK_WEIGHT
+from beamcli.core.defaults import ALPHA, BETA, UNK_WEIGHT
 from beamcli.core.errors import UsageError
 from beamcli.core.layouts.language import Language
 from beamcli.core.settings import Settings
 from beamcli.lm.language import LanguageModel
+from beamcli.lm.mixture import Mixture
 from beamcli.lm.text import LmText
-from beamcli.scorers.contract import Source
+from beamcli.scorers.contract import Source, Widening
 
 if TYPE_CHECKING:
     from beamcli.scorers.assembly import TextScorer
@@ -30,6 +31,9 @@ class LanguageSource(Source):
 
     def defaults(self, settings: Settings) -> dict[str, Any]:
         return {"alpha": self.model.default_alpha, "beta": BETA, "unk_weight": UNK_WEIGHT}
+
+    def widening(self, settings: Settings) -> Widening:
+        return Widening(lifts=isinstance(self.model.ngram, Mixture) or (settings.alpha or 0) > ALPHA)
 
     def attach(self, scorers: "TextScorer") -> Sequence[str]:
         scorers.model = self.model

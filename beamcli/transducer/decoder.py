@@ -123,7 +123,7 @@ def _settings_of(options: dict[str, Any]) -> Settings:
 
 
 def _plan_of(scorer: TextScorer) -> Plan:
-    plan = plan_for(scorer.given, scorer.widening)
+    plan = plan_for(scorer.given, scorer.widening._replace(lifts=True))  # its own predictor does
     threshold = max(plan.beam_threshold, plan.detour_threshold)
     # Scoring every token is slow, so a forced search does that only when it finds nothing without.
     reach = min(max(plan.reach, plan.detour_reach), max(plan.token_threshold, threshold))

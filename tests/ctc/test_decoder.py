@@ -31,12 +31,14 @@ def test_an_empty_scorer_changes_nothing(nothing):
         assert empty.decode(matrix) == plain.decode(matrix) == full.decode(matrix, **nothing)
 
 
-def test_the_plan_is_as_wide_as_its_widest_scorer():
+def test_the_plan_is_as_wide_as_its_widest_scorer(sample):
     def limits(**options):
         plan = Decoder(**options).plan
         return plan.width, plan.reach, plan.beam_threshold
 
-    assert limits() == limits(hotwords={"ada": 0}) == (32, 5, 7)
+    lm = sample / "lm.arpa"
+    assert limits() == limits(hotwords={"ada": 0}) == limits(lm=lm) == (32, 6, 5)
+    assert limits(lm=lm, alpha=0.8) == limits(lm=[lm, lm]) == (32, 5, 7)
     assert limits(hotwords={"ada": 7}) == (32, 8, 8)
     assert limits(grammar=["ada"]) == limits(grammar=["ada"], hotwords=["ada"]) == (64, 15, 12)
     assert limits(grammar=["ada"], beam_width=5, beam_threshold=3) == (5, 15, 3)
@@ -153,7 +155,7 @@ def test_a_stream_s_phrase_under_way_survives_a_change_of_list(cut):
 
 def test_inspect_shows_the_plan():
     shown = beamcli.inspect(vocab=ALPHABET, hotwords={"darn": -10}).search
-    assert (shown["beam_threshold"], shown["beam_threshold_near_a_cost"]) == ("7", "12")
+    assert (shown["beam_threshold"], shown["beam_threshold_near_a_cost"]) == ("5", "12")
 
 
 def test_a_batch_of_torch_tensors():

@@ -14,8 +14,8 @@ from beamcli.runtime.loader import run
 
 # Of the kernel's logistic model, by the evidence at hand. tests/benchmarks/confidence.py fits them.
 WEIGHTS = {
-    "lattice with LM": np.array([-1.55, 1.22, -0.42, 0.1, 0.28]),
-    "lattice": np.array([-0.91, -1.72, -0.26, 0.16, 0.39]),
+    "lattice with LM": np.array([-1.83, 1.71, -0.54, 0.08, 0.23]),
+    "lattice": np.array([-1.0, -1.56, -0.31, 0.14, 0.37]),
     "posteriors": np.array([-0.42, -5.65, -0.87, 0, 0]),
     "transducer": np.array([-0.43, 0, -0.94, 0, 0]),  # fitted by tests/benchmarks/transcribe.py
 }

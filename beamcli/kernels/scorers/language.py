@@ -46,9 +46,8 @@ def _mixed_score(language: Language, state: Record, word: int) -> tuple[float, f
         own_word = mixture.word_ids[word * models + model]
         term = mixture.log_weights[model] + _LN_10 * score_word(tables, context, own_word)
         score = log_add(score, term)
-        corrected = log_add(
-            corrected, term + language.unknown_corrections[model] * (own_word == _UNKNOWN_WORD)
-        )
+        term += language.unknown_corrections[model] * (own_word == _UNKNOWN_WORD)
+        corrected = log_add(corrected, term)
         history = _hash_context(mix(history, context.length), context)
     state.language.history = history
     return score, corrected
@@ -161,8 +160,13 @@ def _prefetch_next(language: Language, state: Record) -> None:
 
 @kernel
 def prefetch_word_end(language: Language, state: Record) -> None:
-    if state.language.node > ROOT and state.language.context.length > 0 and language.tables.word_count:
-        prefetch_bigram(language.tables, state.language.context, language.words[state.language.node].value)
+    """Of a mixture, only the first model is asked, which is usually the large one."""
+    own, mixture = state.language, language.mixture
+    if own.node > ROOT and own.context.length > 0 and not language.callback:
+        tables, word = language.tables, language.words[own.node].value
+        if len(mixture.tables):
+            tables, word = struct_at(tables, mixture.tables[0]), mixture.word_ids[word * len(mixture.tables)]
+        prefetch_bigram(tables, own.context, word)
 
 
 @kernel
