@@ -1,6 +1,6 @@
 """Other decoders, each set up as a function from a list of log-probability matrices to their texts.
 
-pip install ctc-beam-decoder fast-ctc-decode flashlight-text kenlm pygtrie matplotlib
+pip install ctc-beam-decoder fast-ctc-decode flashlight-text kaldi-decoder kaldifst kaldilm kenlm pygtrie matplotlib
 pip install --no-deps pyctcdecode
 """
 
@@ -62,6 +62,33 @@ def numpy_greedy(labels):
         is_kept = path != blank
         is_kept[1:] &= path[1:] != path[:-1]
         return "".join([pieces[token] for token in path[is_kept].tolist()]).strip()
+
+    return lambda matrices: list(map(decode, matrices))
+
+
+@cache
+def _kaldi_graph(labels, lm):
+    from tests.benchmarks.kaldi_graph import graph_of
+
+    return graph_of(labels, lm.with_name("books4.arpa.xz"), unigrams(lm))
+
+
+def kaldi_decoder(labels, lm, beam=22, max_active=200):
+    """The defaults are the fastest that come within 0.05 points of beamcli's WER."""
+    import kaldifst
+    from kaldi_decoder import DecodableCtc, FasterDecoder, FasterDecoderOptions
+
+    words, blank, graph = unigrams(lm), labels.index("<pad>"), _kaldi_graph(tuple(labels), lm)
+    decoder = FasterDecoder(graph, FasterDecoderOptions(beam=beam, max_active=max_active))
+    last_frame = np.where(np.isin(labels, ["<pad>", "|"]), 0, -100).astype(np.float32)
+
+    def decode(matrix):
+        is_blank = matrix[:, blank] > np.log(0.999)
+        is_kept = ~(is_blank & np.append(False, is_blank[:-1]))
+        # Doubling the acoustic scores gives the model a weight of 0.5.
+        decoder.decode(DecodableCtc(2 * np.vstack([matrix[is_kept], last_frame])))
+        found = kaldifst.get_linear_symbol_sequence(decoder.get_best_path()[1])[2]
+        return " ".join(words[number - 1] for number in found)
 
     return lambda matrices: list(map(decode, matrices))
 

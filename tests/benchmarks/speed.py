@@ -39,6 +39,10 @@ def one_best_rows():
         greedy = texts_of(Decoder(vocab=labels, decoder="greedy"))
         yield compare(f"{model}, greedy", data, greedy, "NumPy argmax", peers.numpy_greedy(labels), rounds=30)
     labels, matrices, _ = data = load_set(DATA, "wav2vec2")
+    fused = texts_of(Decoder(vocab=labels, lm=LM))
+    yield compare(
+        "wav2vec2, LM, `decode_batch`", data, fused, "kaldi-decoder", peers.kaldi_decoder(labels, LM)
+    )
     probabilities, rust = [np.exp(matrix) for matrix in matrices], peers.fast_ctc_decode(labels)
     plain = texts_of(Decoder(vocab=labels, beam_width=10))
     yield compare("wav2vec2, no LM, width 10", data, plain, "fast-ctc-decode", lambda _: rust(probabilities))

@@ -17,7 +17,7 @@ PLOT = Path(__file__).parents[2] / "docs/wer-against-time.svg"
 def ours(labels):
     default = Decoder(vocab=labels, lm=LM)
     yield "defaults", texts_of(default)
-    for tokens, beam, width in (2, 4, 8), (4, 6, 16), (7, 10, 64), (10, 14, 100):
+    for tokens, beam, width in (2, 4, 8), (4, 5, 16), (7, 10, 64), (10, 14, 100):
         decoder = default.replace(token_threshold=tokens, beam_threshold=beam, beam_width=width)
         yield f"{tokens} and {beam} nats, width {width}", texts_of(decoder)
 
@@ -41,9 +41,15 @@ def flashlight(labels):
         yield f"{tokens} tokens, threshold {threshold}, weight 1.15", narrow
 
 
+def kaldi_decoder(labels):
+    for beam, most in (10, 100), (14, 100), (22, 200), (30, 500):
+        yield f"beam {beam}, {most} active", peers.kaldi_decoder(labels, LM, beam, most)
+
+
 CONTENDERS = {
     "beamcli": ours,
     "ctc-beam-decoder": ctc_beam_decoder,
+    "kaldi-decoder": kaldi_decoder,
     "pyctcdecode": partial(at_three_widths, peers.pyctcdecode),
     "flashlight": flashlight,
 }
@@ -68,7 +74,8 @@ def plot(points):
         (line,) = axes.plot(
             *list(zip(*own, strict=True))[:2], marker="o", markerfacecolor="white", label=name
         )
-        axes.plot(*next(point[:2] for point in own if point[2] == "defaults"), "o", color=line.get_color())
+        for ms, rate, _ in (point for point in own if point[2] == "defaults"):
+            axes.plot(ms, rate, "o", color=line.get_color())
     axes.set(xscale="log", xlabel="CPU ms per utterance (filled: default settings)", ylabel="WER, %")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3)
