@@ -1,6 +1,7 @@
 """Other decoders, each set up as a function from a list of log-probability matrices to their texts.
 
-pip install ctc-beam-decoder fast-ctc-decode flashlight-text kaldi-decoder kaldifst kaldilm kenlm pygtrie matplotlib
+pip install ctc-beam-decoder fast-ctc-decode flashlight-text kenlm pygtrie matplotlib
+pip install kaldi-decoder kaldifst kaldilm
 pip install --no-deps pyctcdecode
 """
 
