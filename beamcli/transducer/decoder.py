@@ -1,12 +1,11 @@
 """The decoder for any transducer, given its predictor and joint network."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
-from beamcli.core.errors import UsageError, worded
+from beamcli.core.errors import OnceWarner, UsageError
 from beamcli.core.results import Result
 from beamcli.core.settings import MAX_WEIGHT, Settings, option_name
 from beamcli.core.vocabulary import Vocabulary
@@ -51,7 +50,7 @@ class TransducerDecoder:
         self._topology = Topology(self.vocabulary.blank, lengths or (0,), max_symbols)
         self._model = predictor, joint, len(self.vocabulary.labels), len(lengths)
         self._scorer = TextScorer(self.vocabulary, self.settings)
-        self._told: set[str] = set()
+        self._warn = OnceWarner()
         self._biased(None, None)
 
     def decode(self, encoded: Rows, hotwords: Any = None, context: Any = None) -> Result:
@@ -95,10 +94,7 @@ class TransducerDecoder:
         scorer = self._scorer.biased(hotwords, context)
         if scorer.active and self.settings.decoder == "greedy":
             raise UsageError("--decoder greedy takes no language model, hotwords or constraint; leave it out")
-        for message in scorer.warnings:
-            if message not in self._told:
-                self._told.add(message)
-                warnings.warn(worded(message), stacklevel=3)
+        self._warn(scorer.warnings, stacklevel=3)
         return scorer
 
 
