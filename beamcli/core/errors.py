@@ -11,7 +11,7 @@ from collections.abc import Iterable
 _FLAG = (
     r"`[^`]*`|(?<![^\s(])--(?P<name>[a-z][a-z-]*[a-z])(?![\w-]|\.\w)(?: (?:(?P<number>-?\d+(?:\.\d+)?)|"
     r"(?P<choice>greedy|beam|prefix|exhaustive|probs|log-probs|logits|TV|VT|BTV|TBV|word|char|token|force|"
-    r"unk|kenlm|cpu|english|basic))\b)?"
+    r"unk|jsonl|kenlm|cpu|english|basic))\b)?"
 )
 _names_flags = False
 

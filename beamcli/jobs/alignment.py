@@ -11,6 +11,7 @@ from beamcli.core.characters import Alphabet
 from beamcli.core.errors import BeamError, InputError, warn
 from beamcli.core.parallel import map_in_order
 from beamcli.core.results import Result
+from beamcli.core.settings import check_choice
 from beamcli.ctc.decoder import Decoder
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.output.writers import FormatName, format_for
@@ -38,6 +39,7 @@ def align_files(
     """What `beamcli align` does. `refs` is a file of transcripts, or a folder of them."""
     refs, name = Path(refs), format or format_for(output)
     name = "jsonl" if name is None or name == "text" else name
+    check_choice("format", name, FormatName)
     job = Job(inputs, options, jobs, lengths, shard, output)
     job.require_matrices()
     require_seconds(name, job.settings.frame_seconds)

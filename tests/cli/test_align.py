@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from beamcli import UsageError, align_files
 from tests.cli.running import beamcli
 
 
@@ -88,3 +89,8 @@ def test_one_recording_takes_a_page_of_prose(folder):
 def test_the_transcripts_are_never_overwritten(folder):
     assert align(folder, "hi\nit\nhit\n", "-o", folder / "refs.txt").status == 2
     assert (folder / "refs.txt").read_text() == "hi\nit\nhit\n"
+
+
+def test_python_is_told_of_an_unknown_format(sample):
+    with pytest.raises(UsageError, match="`format` is 'xml'"):
+        align_files(sample / "eval.npz", sample / "refs.txt", format="xml")

@@ -117,3 +117,17 @@ def test_real_posteriors_with_tuned_settings(data, tmp_path, model, most):
     saved, lm = tmp_path / "settings.toml", data / "lm/books4.trie-q8.bin"
     run("tune", "--refs", data / model / "tune.refs.txt", "--lm", lm, "-o", saved)
     assert run("eval", "--refs", data / model / "eval.refs.txt", "--config", saved)["wer"] <= most
+
+
+def test_an_empty_hotword_file_leaves_the_other_weights_to_tune(sample, tuning_set, tmp_path):
+    (tmp_path / "none.txt").write_text("\n")
+    tuning = run("tune", *tuning_set, "--lm", sample / "lm.arpa", "--hotwords", "none.txt")["tuning"]
+    assert list(tuning["weights"]) == ["alpha", "beta", "unk_weight"]
+
+
+def test_held_weights_and_groups_may_be_iterators(sample):
+    decoder = Decoder(vocab=sample / "vocab.json", lm=sample / "lm.arpa")
+    matrices = [np.load(sample / "posteriors.npy")] * 2
+    report = tune(decoder, matrices, ["tea"] * 2, hold=iter(["alpha", "beta"]), groups=iter("ab")).report
+    assert report.figures["tuning"]["held"] == ["alpha", "beta"]
+    assert [group["name"] for group in report.by_group] == ["a", "b"]

@@ -116,3 +116,10 @@ def test_a_context_adds_to_the_bias(sample, with_lm):
     best, other = result.nbest
     assert (best.text, other.bias) == ("CALL JOHANNES", 0)
     assert best.score == pytest.approx(best.acoustic + best.bias + 0.5 * best.rescore)
+
+
+def test_lists_may_come_from_an_iterator(tmp_path):
+    (tmp_path / "lm.arpa").write_text(ARPA)
+    rescorer = Rescorer(lm=tmp_path / "lm.arpa")
+    assert [len(scores) for scores in rescorer.score(iter([LIST]))] == [3]
+    assert rescorer.rescore(iter([LIST])) == rescorer.rescore([LIST])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, cast, get_origin
 
 from beamcli.core.errors import UsageError
-from beamcli.core.settings import check_choice
+from beamcli.core.settings import as_value, check_choice
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.transcripts.forms import Form
 from beamcli.formats.transcripts.side_files import read_groups, read_replacements
@@ -51,7 +51,7 @@ _DEFAULTS = Scoring(
 
 def checked_scoring(given: Mapping[str, Any]) -> Scoring:
     """With the defaults filled in, which None also stands for, and with files read."""
-    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    options: dict[str, Any] = {name: as_value(value) for name, value in given.items() if value is not None}
     for name, value in options.items():
         if (kind := Scoring.__annotations__.get(name)) is None:
             raise UsageError(

@@ -1,6 +1,6 @@
 """Fits the decoder's weights to a validation set, and estimates what they gain on unseen data."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, Unpack
 
@@ -42,15 +42,15 @@ def tune(
     matrices: Any,
     refs: Texts,
     *,
-    hold: Collection[str] = (),
+    hold: Iterable[str] = (),
     manifest: PathLike | None = None,
     jobs: int | None = None,
     progress: Progress = no_progress,
     **scoring: Unpack[Scoring],
 ) -> Tuned:
     """Starts from the decoder's weights, and keeps those in `hold`. Inputs are as in `evaluate_decoder`."""
-    hold = [hold] if isinstance(hold, str) else hold
-    if unknown := set(hold) - LADDERS.keys():
+    hold = {hold} if isinstance(hold, str) else set(hold)
+    if unknown := hold - LADDERS.keys():
         raise UsageError(f"hold has {min(unknown)!r}; the weights are {', '.join(LADDERS)}")
     if decoder.settings.searches_paths:
         raise UsageError(f"--decoder {decoder.settings.decoder} has no weights to tune; use --decoder prefix")
@@ -117,7 +117,7 @@ def _starting_weights(decoder: Decoder, own_hotwords: Iterable[Any]) -> Weights:
         for number, (share, total) in list(enumerate(zip(shares, accumulate(shares), strict=True), 1))[1:]:
             start[f"lm_weights {number}"] = round(share / (total or 1), 12)
         start["unk_weight"] = settings.unk_weight
-    if settings.has_hotwords:
+    if decoder.hotwords:
         start["hotword_bonus"] = settings.hotword_bonus
     elif hotwords := next(filter(None, own_hotwords), None):
         start["hotword_bonus"] = decoder.replace(hotwords=hotwords).resolved.hotword_bonus

@@ -4,7 +4,7 @@ score = acoustic + alpha * lm + beta * word_count + bias + weight * rescore
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -75,12 +75,12 @@ class Rescorer:
 
             self._score = CausalScorer(model, device, as_is).score
 
-    def score(self, results: Sequence[Result]) -> list[list[float]]:
+    def score(self, results: Iterable[Result]) -> list[list[float]]:
         """The second model's log-probability of every hypothesis, with segments' lists end to end.
 
         Many lists at once are faster.
         """
-        return _per_result(self._score, results)
+        return _per_result(self._score, list(results))
 
     def with_context(self, results: Sequence[Result]) -> Sequence[Result]:
         """The lists in their order, with what the context's words earn added to `bias` and `score`."""
@@ -91,12 +91,12 @@ class Rescorer:
 
     def rescore(
         self,
-        results: Sequence[Result],
+        results: Iterable[Result],
         weight: float = DEFAULT_WEIGHT,
         alpha: float | None = None,
         beta: float | None = None,
     ) -> list[Result]:
-        weights = Weights(weight, alpha, beta)
+        results, weights = list(results), Weights(weight, alpha, beta)
         return rerank(self.with_context(results), self.score(results), weights)
 
 
