@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, TextIO
 from typer import Context, Option
 
 from beamcli.cli.display import note, progress, report_error, warned
-from beamcli.cli.options import OUTPUT_PANEL
+from beamcli.cli.options import OUTPUT_PANEL, format_option
 from beamcli.cli.signatures import Command, declare, keyword, parameters_of
 from beamcli.core.errors import InputError, UsageError
 from beamcli.core.wording import first_few
@@ -45,11 +45,7 @@ Refs = Annotated[
 ]
 ReportFormat = Annotated[
     Literal["table", "json", "html"] | None,
-    Option(
-        help="How to print the report.",
-        show_default="by the suffix of -o, else table",
-        rich_help_panel=OUTPUT_PANEL,
-    ),
+    format_option("by the suffix of -o, else table", "How to print the report."),
 ]
 ReportFile = Annotated[
     Path | None,

@@ -52,12 +52,17 @@ _OUTPUT = Option(
 )
 Output = Annotated[Path | None, _OUTPUT]
 OutputOrFolder = Annotated[str | None, _OUTPUT]  # as typed, since a closing slash means a folder
+
+
+def format_option(default: str, help: str = "What to write.") -> Any:
+    return Option(help=help, show_default=default, rich_help_panel=OUTPUT_PANEL)
+
+
 Format = Annotated[
     FormatName | None,
-    Option(
-        help="What to write. Several inputs' subtitles need -o FOLDER.",
-        show_default="by the suffix of -o, else text, or jsonl for lists and times",
-        rich_help_panel=OUTPUT_PANEL,
+    format_option(
+        "by the suffix of -o, else text, or jsonl for lists and times",
+        "What to write. Several inputs' subtitles need -o FOLDER.",
     ),
 ]
 Ids = Annotated[bool, Option(help="Print the id even for a single input.", rich_help_panel=OUTPUT_PANEL)]

@@ -22,7 +22,7 @@ def name_flags(enabled: bool) -> None:
     _names_flags = enabled
 
 
-def worded(message: str) -> str:
+def _worded(message: str) -> str:
     """The message in its reader's terms: `--scale logits` becomes `scale="logits"` in Python."""
 
     def as_keyword(flag: re.Match[str]) -> str:
@@ -37,7 +37,7 @@ def worded(message: str) -> str:
 
 def warn(message: str, stacklevel: int = 2) -> None:
     """As `warnings.warn`, in its reader's terms."""
-    warnings.warn(worded(message), stacklevel=stacklevel + 1)
+    warnings.warn(_worded(message), stacklevel=stacklevel + 1)
 
 
 class OnceWarner:
@@ -59,7 +59,7 @@ class BeamError(Exception):
     exit_status = 1
 
     def __str__(self) -> str:
-        return worded(super().__str__())
+        return _worded(super().__str__())
 
 
 class InputError(BeamError, ValueError):

@@ -99,6 +99,14 @@ class Settings:
         missing = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return replace(self, **missing) if missing else self
 
+    def with_neural_weights(self, alpha: float, beta_per_alpha: float, mismatch_cost: float) -> "Settings":
+        """With the defaults of a decoder that models language itself. `beta` follows the `alpha` in use."""
+        weights = {} if self.on_mismatch == "force" else {"mismatch_cost": mismatch_cost}
+        if self.lm is not None:
+            alpha = alpha if self.alpha is None else self.alpha
+            weights |= {"alpha": alpha, "beta": min(alpha * beta_per_alpha, MAX_WEIGHT)}
+        return self.filled(weights)
+
     @property
     def searches_paths(self) -> bool:
         """Whether the decoder ranks paths through the frames. No scorer applies to those."""

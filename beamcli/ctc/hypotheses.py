@@ -57,4 +57,4 @@ class Listing(NamedTuple):
 
 def ranked_by_length(hypotheses: Iterable[Hypothesis], power: float) -> list[Hypothesis]:
     scored = [h._replace(normalised_score=h.score / max(1, len(h.tokens)) ** power) for h in hypotheses]
-    return sorted(scored, key=lambda hypothesis: -(hypothesis.normalised_score or 0))
+    return sorted(scored, key=lambda hypothesis: -hypothesis.ranking_score)

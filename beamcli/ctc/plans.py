@@ -63,7 +63,7 @@ class Plan(NamedTuple):
 
 def plan_for(settings: Settings, widening: Widening) -> Plan:
     """The one place that decides how widely to search."""
-    if settings.decoder in ("greedy", "beam"):
+    if settings.searches_paths:
         return Plan(width=1, token_threshold=0, reach=0, max_tokens=1, recombine=LONGEST_UNMERGED_RUN)
     nbest = max(2 * settings.nbest, _LENGTH_PENALTY_POOL) if settings.length_penalty else settings.nbest
     if settings.decoder == "exhaustive":

@@ -58,7 +58,7 @@ class Searcher:
 
     def biased(self, hotwords: Any = None, context: Any = None) -> "Searcher":
         """A cheap copy with other hotwords or another context, which shares the workspaces."""
-        if (hotwords is None and context is None) or self.settings.decoder in ("greedy", "beam"):
+        if (hotwords is None and context is None) or self.settings.searches_paths:
             return self
         scorers, other = self.scorers.biased(hotwords, context), object.__new__(Searcher)
         vars(other).update(vars(self), scorers=scorers, plan=plan_for(scorers.given, scorers.widening))

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from beamcli.core.characters import normalise
 from beamcli.core.errors import InputError, UsageError, warn
 from beamcli.core.results import Result
-from beamcli.core.settings import MAX_WEIGHT, Settings, as_values, check_choice, option_name
+from beamcli.core.settings import Settings, as_values, check_choice, option_name
 from beamcli.core.vocabulary import to_text
 from beamcli.formats.settings_file import resolve_settings
 from beamcli.sequence.loading import load_step_model
@@ -158,7 +158,7 @@ def _with_scorers(plan: Plan, model: StepModel, settings: Settings, prunes: bool
     from beamcli.sequence.fusion import Fusion, rare_words
 
     if model.may_loop:
-        settings = _with_neural_weights(settings)
+        settings = settings.with_neural_weights(ALPHA, BETA_PER_ALPHA, MISMATCH_COST)
         if settings.context is not None:
             settings = replace(settings, context=rare_words(read_context(settings.context), model.vocabulary))
     fusion = Fusion(model.vocabulary, settings)
@@ -172,16 +172,6 @@ def _with_scorers(plan: Plan, model: StepModel, settings: Settings, prunes: bool
         if bonus := fusion.future_gain(1) - fusion.future_gain(0):
             plan = plan._replace(threshold=bonus + _THRESHOLD_BEYOND_BONUS)
     return plan
-
-
-def _with_neural_weights(settings: Settings) -> Settings:
-    if settings.lm is not None:
-        alpha = ALPHA if settings.alpha is None else settings.alpha
-        beta = min(alpha * BETA_PER_ALPHA, MAX_WEIGHT) if settings.beta is None else settings.beta
-        settings = replace(settings, alpha=alpha, beta=beta)
-    if settings.mismatch_cost is None and settings.on_mismatch != "force":
-        settings = replace(settings, mismatch_cost=MISMATCH_COST)
-    return settings
 
 
 def _length_scale(kind: LengthNorm, power: float) -> Callable[[int], float] | None:

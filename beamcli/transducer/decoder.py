@@ -7,7 +7,7 @@ from typing import Any
 
 from beamcli.core.errors import OnceWarner, UsageError
 from beamcli.core.results import Result
-from beamcli.core.settings import MAX_WEIGHT, Settings, option_name
+from beamcli.core.settings import Settings, option_name
 from beamcli.core.vocabulary import Vocabulary
 from beamcli.ctc.plans import Plan, plan_for
 from beamcli.formats.posteriors.matrices import MatrixReader
@@ -50,7 +50,7 @@ class TransducerDecoder:
         self._topology = Topology(self.vocabulary.blank, lengths or (0,), max_symbols)
         self._model = predictor, joint, len(self.vocabulary.labels), len(lengths)
         self._scorer = TextScorer(self.vocabulary, self.settings)
-        self._warn = OnceWarner()
+        self._warn_once = OnceWarner()
         self._biased(None, None)
 
     def decode(self, encoded: Rows, hotwords: Any = None, context: Any = None) -> Result:
@@ -94,7 +94,7 @@ class TransducerDecoder:
         scorer = self._scorer.biased(hotwords, context)
         if scorer.active and self.settings.decoder == "greedy":
             raise UsageError("--decoder greedy takes no language model, hotwords or constraint; leave it out")
-        self._warn(scorer.warnings, stacklevel=3)
+        self._warn_once(scorer.warnings, stacklevel=3)
         return scorer
 
 
@@ -109,13 +109,8 @@ def _settings_of(options: dict[str, Any]) -> Settings:
         raise UsageError("a transducer needs its vocabulary; give --vocab")
     if settings.decoder == "exhaustive":
         raise UsageError("a transducer has too many paths for --decoder exhaustive; use --no-prune")
-    weights: dict[str, Any] = {"beam_width": max(BEAM_WIDTH, 2 * settings.nbest)}
-    if settings.lm is not None:
-        alpha = ALPHA if settings.alpha is None else settings.alpha
-        weights |= {"alpha": alpha, "beta": min(alpha * BETA_PER_ALPHA, MAX_WEIGHT)}
-    if settings.on_mismatch != "force":
-        weights["mismatch_cost"] = MISMATCH_COST
-    return settings.filled(weights)
+    settings = settings.with_neural_weights(ALPHA, BETA_PER_ALPHA, MISMATCH_COST)
+    return settings.filled({"beam_width": max(BEAM_WIDTH, 2 * settings.nbest)})
 
 
 def _plan_of(scorer: TextScorer) -> Plan:

@@ -9,13 +9,13 @@ from beamcli.cli.job import TerminalObserver
 from beamcli.cli.options import (
     INPUT,
     LM,
-    OUTPUT_PANEL,
     TIMES,
     Inputs,
     Jobs,
     Lengths,
     OutputOrFolder,
     Shard,
+    format_option,
     with_settings,
 )
 from beamcli.jobs.alignment import align_files
@@ -29,12 +29,7 @@ def command(
     skip_punctuation: Annotated[bool, Option(help="Leave out marks that the model cannot write.")] = False,
     output: OutputOrFolder = None,
     format: Annotated[
-        Literal["jsonl", "tsv", "ctm", "srt", "vtt"] | None,
-        Option(
-            help="What to write.",
-            show_default="by the suffix of -o, else jsonl",
-            rich_help_panel=OUTPUT_PANEL,
-        ),
+        Literal["jsonl", "tsv", "ctm", "srt", "vtt"] | None, format_option("by the suffix of -o, else jsonl")
     ] = None,
     jobs: Jobs = None,
     shard: Shard = None,

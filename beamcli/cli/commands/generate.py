@@ -7,7 +7,16 @@ from typer import Argument, Option
 
 from beamcli.cli.job import TerminalObserver
 from beamcli.cli.model_options import Device, Language, WhisperTask, model_option
-from beamcli.cli.options import BIAS, LM, OUTPUT_PANEL, PANELS, SEARCH, Ids, Output, with_settings
+from beamcli.cli.options import (
+    BIAS,
+    LM,
+    PANELS,
+    SEARCH,
+    Ids,
+    Output,
+    format_option,
+    with_settings,
+)
 from beamcli.core import defaults
 from beamcli.jobs.generation import generate_files
 from beamcli.sequence.generator import (
@@ -68,12 +77,7 @@ def command(
     ] = "power",
     output: Output = None,
     format: Annotated[
-        Literal["text", "jsonl"] | None,
-        Option(
-            help="What to write.",
-            show_default="by the suffix of -o, else text, or jsonl for lists",
-            rich_help_panel=OUTPUT_PANEL,
-        ),
+        Literal["text", "jsonl"] | None, format_option("by the suffix of -o, else text, or jsonl for lists")
     ] = None,
     ids: Ids = False,
 ) -> None:

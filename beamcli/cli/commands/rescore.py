@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from beamcli.cli.display import note
 from beamcli.cli.job import TerminalObserver
-from beamcli.cli.options import BIAS, INPUT, LM, OUTPUT_PANEL, PANELS, Output, with_settings
+from beamcli.cli.options import BIAS, INPUT, LM, PANELS, Output, format_option, with_settings
 from beamcli.core.settings import Settings
 from beamcli.evaluation.rescore_files import rescore_files
 from beamcli.sequence.rescoring.rescorer import DEFAULT_WEIGHT, NGRAM_OPTIONS, Weights
@@ -61,12 +61,7 @@ def command(
     ] = None,
     output: Output = None,
     format: Annotated[
-        Literal["text", "jsonl"] | None,
-        Option(
-            help="What to write.",
-            show_default="text for -o NAME.txt, else jsonl",
-            rich_help_panel=OUTPUT_PANEL,
-        ),
+        Literal["text", "jsonl"] | None, format_option("text for -o NAME.txt, else jsonl")
     ] = None,
 ) -> None:
     """Rerank N-best lists with a causal language model or a larger n-gram model.

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from beamcli.cli.job import TerminalObserver
-from beamcli.cli.options import OUTPUT_PANEL, Output, with_settings
+from beamcli.cli.options import Output, format_option, with_settings
 from beamcli.formats.output.atomic import is_standard_output
 from beamcli.formats.output.terminal import safe
 from beamcli.formats.output.updates import StreamFormat, Update
@@ -38,10 +38,9 @@ def command(
     output: Output = None,
     format: Annotated[
         StreamFormat | None,
-        Option(
-            help="A line for each chunk, the growing text, or subtitles.",
-            show_default="by the suffix of -o, else jsonl; live text on a terminal",
-            rich_help_panel=OUTPUT_PANEL,
+        format_option(
+            "by the suffix of -o, else jsonl; live text on a terminal",
+            "A line for each chunk, the growing text, or subtitles.",
         ),
     ] = None,
 ) -> None:
