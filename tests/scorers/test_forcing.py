@@ -92,3 +92,15 @@ def test_headwords_that_fill_every_frame_get_times():
     for seed in range(100):
         for hypothesis in decoder.decode(np.random.default_rng(seed).normal(size=(5, len(SPACED)))).nbest:
             assert [word.word for word in hypothesis.words] == hypothesis.text.split()
+
+
+@pytest.mark.parametrize(("logit", "ending"), [(13, ["cat"]), (0, [])])
+def test_a_long_input_that_ends_inside_a_word_keeps_every_word_before_it(logit, ending):
+    labels = ["<blank>", "▁go", "▁", "▁ca", "t"]
+    matrix = 20 * np.eye(len(labels), dtype=np.float32)[[1, 0] * 60 + [3, 0]]
+    matrix[1, labels.index("▁")] = 15  # an explicit end of the first word, which the others lack
+    matrix[-1, labels.index("t")] = logit
+    matrix[-2, labels.index("▁go")] = -20
+    decoder = Decoder(vocab=labels, lexicon=["go", "cat"], on_mismatch="force")
+    words = decoder.decode(matrix).text.split()
+    assert words[: 60 + len(ending)] == ["go"] * 60 + ending

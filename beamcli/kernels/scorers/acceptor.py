@@ -74,9 +74,14 @@ def is_active(acceptor: Acceptor) -> bool:
 
 @kernel
 def may_end(acceptor: Acceptor, place: Record) -> bool:
-    return not is_active(acceptor) or (
-        place.state != NONE and acceptor.automaton.final[place.state] > -np.inf
-    )
+    """Whether the text could end here, which also ends the word that it is in."""
+    if not is_active(acceptor):
+        return True
+    automaton, source = acceptor.automaton, place.state
+    if source != NONE and place.in_word:
+        arc = _find_arc(automaton, source, SPACE)
+        source = NONE if arc == NONE else automaton.targets[arc]
+    return source != NONE and automaton.final[source] > -np.inf
 
 
 @kernel
