@@ -59,6 +59,11 @@ def test_random_numbers_are_no_symptom(shape):
         assert Decoder(blank=0, layout="TV", decoder="greedy").decode(matrix).text
 
 
+def test_hand_made_probabilities_near_those_of_a_second_softmax_are_no_symptom():
+    matrix = 0.15 + 0.25 * np.eye(5)[[3, 1, 4]]
+    assert Decoder(vocab=["<blank>", *"abct"], decoder="greedy").decode(matrix).text == "cat"
+
+
 @pytest.mark.parametrize("as_list", [False, True])
 def test_lengths_that_count_target_tokens_are_refused(as_list):
     matrices = MATRICES if as_list else padded(MATRICES, 0)

@@ -25,7 +25,9 @@ def check_one_softmax(scores: np.ndarray) -> None:
     if not frames.size or frames.max() > SPAN_OF_A_SECOND_SOFTMAX:
         return
     # A softmax of random numbers can be as flat, but neither adds up like this nor has a blank.
-    if abs(_median(frames.sum(axis=1)) - 1) < 0.1 or weigh_columns([frames]).likely is not None:
+    # Each column adds its rounding, so a hand-made 0.4 among four of 0.15 is not near enough.
+    adds_up = abs(_median(frames.sum(axis=1)) - 1) < min(0.1, 0.003 * frames.shape[1])
+    if adds_up or weigh_columns([frames]).likely is not None:
         raise InputError(
             "a softmax was applied to probabilities, by the program that saved them or by --scale, and a "
             "search would invent words; give the model's output from before that second softmax"
