@@ -8,7 +8,11 @@ from beamcli.core.results import Partial, Result
 from beamcli.ctc.frames import likeliest_tokens
 from beamcli.ctc.hypotheses import Listing
 from beamcli.ctc.searcher import Searcher
+from beamcli.ctc.settled_history import SettledHistory
 from beamcli.ctc.settling import Settler
+
+# How often settled tokens leave the kernel
+HISTORY_FRAMES = 1 << 14
 
 
 class LiveSearch:
@@ -23,6 +27,7 @@ class LiveSearch:
         reads_frames = self._decodes_at_end or settings.timestamps or settings.show_path
         self._chunks: list[np.ndarray] | None = [] if reads_frames or searcher.may_search_again else None
         self._holds_back = bool(settings.length_penalty)  # whether the end may overturn the whole beam
+        self._history: SettledHistory | None = None
         self._has_switched = False
         self._is_usable = True  # not once an error has stopped it part of the way through a step
 
@@ -53,7 +58,14 @@ class LiveSearch:
             # A blank of probability zero can end every hypothesis, and a match then needs a wider search.
             self._holds_back |= bool(np.isneginf(matrix[:, searcher.scorers.vocabulary.blank]).any())
             holds_back = self._holds_back or searcher.may_doubt_match(self._next_frame - self._first_frame)
-        return self._settler.add(matrix, self._workspace.search.output, holds_back)
+        partial = self._settler.add(matrix, self._workspace.search.output, holds_back)
+        if (
+            self._next_frame % HISTORY_FRAMES < len(matrix)
+            and not self._workspace.search.pruning.keep_lattice
+        ):
+            self._history = self._history or SettledHistory(self._workspace)
+            self._history.take()
+        return partial
 
     def finish(self) -> tuple[Result, Partial]:
         """The result, and the part of it that had not settled."""
@@ -87,7 +99,8 @@ class LiveSearch:
         no_frames = np.empty((0, len(searcher.scorers.vocabulary.pieces)), np.float32)
         matrix = np.concatenate(self._chunks) if self._chunks else no_frames
         count = workspace.end_stream()
-        entries = Listing.of(workspace.written()), 0, count
+        written = self._history.whole() if self._history and count else workspace.written()
+        entries = Listing.of(written), 0, count
         searcher.give_back(workspace)
         if self._decodes_at_end:
             (outcome,) = searcher.decode_whole([matrix], [self._first_frame])

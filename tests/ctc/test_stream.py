@@ -53,7 +53,8 @@ def streamed(decoder, chunks):
 @pytest.mark.parametrize("labels", [LETTERS, PIECES], ids=["letters", "pieces"])
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize("split", [{}, SPLIT], ids=["whole", "split"])
-def test_any_chunking_gives_the_offline_result(tmp_path, labels, options, split):
+def test_any_chunking_gives_the_offline_result(tmp_path, monkeypatch, labels, options, split):
+    monkeypatch.setattr("beamcli.ctc.live.HISTORY_FRAMES", 100 if split else 19)
     if "lm" in options:
         options = options | {"lm": ToyModel(["a", "ab", "ba", "bb"]).write(tmp_path / "lm.arpa")}
     decoder = Decoder(vocab=labels, blank="<blank>", **options, **split)
@@ -172,6 +173,18 @@ def test_a_split_stream_keeps_nothing_of_its_past(said):
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert used[2] - used[1] < chunk.nbytes
+
+
+def test_an_unsplit_stream_keeps_little_more_than_its_text():
+    stream, chunk = Decoder(vocab=LETTERS).stream(), spoken(LETTERS, [*"ab|"] * 1000)
+    stream.feed(chunk)
+    tracemalloc.start()
+    for _ in range(200):
+        stream.feed(chunk)
+    used = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert used < 12 * 200 * 3000  # a token takes over 24 bytes in the kernel
+    assert stream.finish().text == " ".join(["ab"] * 201_000)
 
 
 @pytest.mark.parametrize("split", [{}, SPLIT], ids=["whole", "split"])
