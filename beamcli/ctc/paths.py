@@ -47,13 +47,8 @@ def path_hypotheses(matrix: np.ndarray, vocabulary: Vocabulary, settings: Settin
     for rank, (path, score) in enumerate(zip(paths, scores.tolist(), strict=True)):
         tokens = tuple(path[(path != vocabulary.blank) & (np.diff(path, prepend=-1) != 0)].tolist())
         text = vocabulary.text(tokens)
-        key = (
-            rank
-            if settings.keep_duplicates
-            else normalise(text)
-            if settings.distinct == "normalised"
-            else text
-        )
+        form = normalise(text) if settings.distinct == "normalised" else text
+        key = rank if settings.keep_duplicates else form
         if key not in listed:
             shown = tuple(path.tolist()) if settings.show_path else None
             listed[key] = Hypothesis(

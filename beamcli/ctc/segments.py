@@ -52,10 +52,8 @@ def _flags_of(piece: bytes) -> int:
 
 
 def decode_segments(searcher: "Searcher", matrix: np.ndarray) -> Result | InputError:
-    splitter, step = (
-        Splitter(searcher.scorers.vocabulary, searcher.settings),
-        1 + _BLOCK_VALUES // matrix.shape[1],
-    )
+    splitter = Splitter(searcher.scorers.vocabulary, searcher.settings)
+    step = 1 + _BLOCK_VALUES // matrix.shape[1]
     segments: list[Segment] = []
 
     def decode(spans: list[Span]) -> None:

@@ -25,11 +25,9 @@ def trace(matrix: np.ndarray, searcher: Searcher) -> Iterator[list[Hypothesis]]:
             tokens = tuple(
                 token for token in listing.steps(index, index + 1)[0]["token"].tolist() if token != NONE
             )
-            score, lm, words = (
-                float(found["score"] - found["normaliser"]),
-                float(found["lm"]),
-                int(found["word_count"]),
-            )
+            score = float(found["score"] - found["normaliser"])
+            lm = float(found["lm"])
+            words = int(found["word_count"])
             acoustic = float(np.logaddexp(found["blank"], found["nonblank"]) - found["normaliser"])
             bias = score - acoustic - scorers.alpha * lm - scorers.beta * words
             text = listing.texts[index][1:].replace("\0", "").lstrip(" ")

@@ -23,18 +23,9 @@ _BLOCK_SENTENCES = 10_000
 
 def corpus_files(corpus: Corpus) -> list[Path]:
     """Those that can be told without using up an iterator. `-` is standard input."""
-    parts = (
-        [Path(corpus)]
-        if isinstance(corpus, str | os.PathLike)
-        else corpus
-        if isinstance(corpus, Sequence)
-        else []
-    )
-    return [
-        Path("/dev/stdin" if os.fspath(part) == "-" else part)
-        for part in parts
-        if isinstance(part, os.PathLike)
-    ]
+    parts = _parts(corpus)
+    paths = [part for part in parts if isinstance(part, os.PathLike)] if isinstance(parts, Sequence) else []
+    return [Path("/dev/stdin" if os.fspath(path) == "-" else path) for path in paths]
 
 
 def corpus_blocks(corpus: Corpus, ids: bool | None, may_guess: bool) -> Iterator[str]:
@@ -43,8 +34,7 @@ def corpus_blocks(corpus: Corpus, ids: bool | None, may_guess: bool) -> Iterator
     `ids` says whether a file's lines begin with ids. Serial numbers look the same, so where a wrong guess
     would go unseen the user has to say.
     """
-    parts = [Path(corpus)] if isinstance(corpus, str | os.PathLike) else corpus
-    for are_sentences, group in groupby(parts, lambda part: isinstance(part, str)):
+    for are_sentences, group in groupby(_parts(corpus), lambda part: isinstance(part, str)):
         while are_sentences and (sentences := list(islice(group, _BLOCK_SENTENCES))):
             yield _cleaned("\n".join([*map(str, sentences), ""]))
         for path in group:
@@ -58,6 +48,10 @@ def corpus_blocks(corpus: Corpus, ids: bool | None, may_guess: bool) -> Iterator
                         raise UsageError(f"{found}; give --ids to leave them out, or --no-ids to keep them")
                     warn(f"{found}, which are left out; --no-ids keeps them")
                 yield re.sub(r"(?m)^[^\S\n]*\S+", "", block) if has_ids else block
+
+
+def _parts(corpus: Corpus) -> Iterable[str | os.PathLike[str]]:
+    return [Path(corpus)] if isinstance(corpus, str | os.PathLike) else corpus
 
 
 def _read_file(path: Path) -> Iterator[str]:

@@ -160,10 +160,8 @@ class Beam:
         self, fusion: "Fusion", parents: np.ndarray, tokens: np.ndarray, ended: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The scorers' state after each token, and the phrases that it completed."""
-        states, matches = (
-            fusion.extend(self._states.take(parents), tokens, ended),
-            np.zeros(len(tokens), MATCH),
-        )
+        states = fusion.extend(self._states.take(parents), tokens, ended)
+        matches = np.zeros(len(tokens), MATCH)
         if self._plan.pays_once:
             withhold_repeats(fusion.scorer, states, matches, self._matches, parents)
         if self._is_last_step:

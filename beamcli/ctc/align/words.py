@@ -33,10 +33,8 @@ class _Workspace(threading.local):
 
     def job_for(self, vocabulary: Vocabulary) -> Grouping:
         if vocabulary is not self.vocabulary:
-            self.labels, self.pieces = (
-                np.array(vocabulary.labels, object),
-                np.array(vocabulary.pieces, object),
-            )
+            self.labels = np.array(vocabulary.labels, object)
+            self.pieces = np.array(vocabulary.pieces, object)
             self.job.letters = np.array([len(piece) - piece.count(b" ") for piece in self.pieces], np.int32)
             self.vocabulary = vocabulary
         return self.job

@@ -81,13 +81,9 @@ def _align(reference: list[_Arc], output: list[_Arc], costs: _Costs) -> list[tup
         )
 
     def gap(word: str) -> float:
-        return (
-            costs.optional_gap
-            if isinstance(word, OptionalWord)
-            else costs.gap
-            if word
-            else costs.empty_alternative
-        )
+        if isinstance(word, OptionalWord):
+            return costs.optional_gap
+        return costs.gap if word else costs.empty_alternative
 
     columns = [(*arc, gap(arc.word)) for arc in output[:-1]]
     cells: list[list[tuple[float, int, int]]] = []  # a cost, and the cell that it came from

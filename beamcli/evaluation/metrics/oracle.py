@@ -56,9 +56,8 @@ def _oracle_of_segments(
     rules = reference.rules
 
     def units(normalised: str) -> list[str]:
-        return list(
-            rules.units(normalised and normalised + " ", metric)
-        )  # so that texts can stand end to end
+        """With a closing space, so that texts can stand end to end."""
+        return list(rules.units(normalised and normalised + " ", metric))
 
     said = [units(pair.reference) for pair in pairs]
     whole, starts = [unit for each in said for unit in each], np.cumsum([0, *map(len, said[:-1])])

@@ -12,6 +12,7 @@ from beamcli.core.errors import InputError
 from beamcli.core.results import Hypothesis, Result, Segment, Token, Word
 
 _SCORES = ("score", "acoustic", "lm", "bias", "normalised_score", "log_p_blank", "log_p_nonblank", "rescore")
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 # Legal inside a JSON string, but some readers end a line at them and some terminals obey them.
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
@@ -71,14 +72,7 @@ def read_nbest(path: str | Path) -> Iterator[tuple[str, Result]]:
                 try:
                     if text := line.decode("utf-8-sig").strip():
                         yield _result(json.loads(text))
-                except (
-                    ValueError,
-                    TypeError,
-                    KeyError,
-                    AttributeError,
-                    OverflowError,
-                    RecursionError,
-                ) as error:
+                except _MALFORMED as error:
                     found = f"no {error}" if isinstance(error, KeyError) else str(error)
                     raise InputError(
                         f"{path}, line {number}: {found}; expected a JSON object with an id and nbest,"

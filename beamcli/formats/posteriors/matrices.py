@@ -284,11 +284,8 @@ class MatrixReader:
         tokens, blank = self._matcher.tokens, reading.blank or 0
         if tokens is None:
             vocabulary = token_id_vocabulary(max(columns, blank + 1), blank)
-        elif self._vocabulary and (self._vocabulary.labels, self._vocabulary.blank) == (
-            reading.labels,
-            blank,
-        ):
-            vocabulary = self._vocabulary
+        elif (known := self._vocabulary) and known.blank == blank and known.labels == reading.labels:
+            vocabulary = known
         else:
             spelled = tokens.in_standard_names(reading.labels)
             spelled[blank] = ""

@@ -107,9 +107,8 @@ def _one_line(line: str, source: str) -> TokenList:
 def _with_numbers(lines: list[str], path: Path) -> TokenList | None:
     """The tokens, if every line pairs a token with a number."""
     source = str(path)
-    rows = [
-        _fields(line) for line in takewhile(lambda line: line != "=" * 16, lines)
-    ]  # SpeechBrain's last part
+    before_footer = takewhile(lambda line: line != "=" * 16, lines)  # SpeechBrain's last part lists no tokens
+    rows = list(map(_fields, before_footer))
     if len(rows) > 2 and re.fullmatch(r"(?i)\w+[ \t,;]+(id|index|count|score)", lines[0].strip()):
         del rows[0]
     if 2 * sum(len(row) == 2 for row in rows) <= len(rows):
