@@ -17,7 +17,12 @@ from beamcli.ctc.plans import plan_for, with_pruning
 from beamcli.ctc.searcher import Outcome, Searcher
 from beamcli.formats.phrases import Phrase, read_phrases
 from beamcli.formats.posteriors.matrices import MatrixReader
-from beamcli.formats.settings_file import read_settings, resolve_settings, vocabulary_check
+from beamcli.formats.settings_file import (
+    read_settings,
+    resolve_settings,
+    vocabulary_check,
+    with_fitting_weights,
+)
 from beamcli.scorers.assembly import Sources, TextScorer
 from beamcli.scorers.context import read_context
 from beamcli.scorers.hotwords import HotwordSource, Phrases
@@ -154,7 +159,7 @@ class Decoder:
         The settings in a `config` file are changes too. A list or file that is given again is read again.
         """
         changes = (read_settings(config, overridden=changes) if config else {}) | changes
-        settings = resolve_settings(vars(self.settings) | changes)
+        settings = resolve_settings(with_fitting_weights(vars(self.settings), changes) | changes)
         reads_alike = changes.keys().isdisjoint(_READER_SETTINGS) and (
             (settings.lexicon is None) == (self.settings.lexicon is None)
         )

@@ -31,6 +31,7 @@ class LoadedSet:
 
     def __init__(self, decoder: Decoder, truth: Truth, inputs: Inputs, jobs: int | None, progress: Progress):
         self.truth, self.threads, self.progress = truth, jobs or usable_cores(), progress
+        self._manifest = inputs.manifest
         self._gaps = outputs = Outputs()
         loaded = list(load_matrices(inputs, truth, outputs, progress, "Reading"))
         results = decode_all(decoder, loaded, self.threads, outputs.failed)
@@ -48,7 +49,8 @@ class LoadedSet:
         return Scores(self.truth, outputs, lister.settings.nbest, self.first.rules)
 
     def report(self, command: str, decoder: Decoder, **sections: Figures) -> Report:
-        return Report(command, self.score(decoder), record_of(decoder, list_decoder(decoder)), **sections)
+        recorded = record_of(decoder, list_decoder(decoder), self._manifest)
+        return Report(command, self.score(decoder), recorded, **sections)
 
 
 def load_matrices(

@@ -58,4 +58,6 @@ def evaluate_decoder(
     lister = lister or list_decoder(decoder)
     loaded = load_matrices(inputs, truth, outputs, progress, "Decoding")
     decode_into(outputs, loaded, decoder, lister, jobs or usable_cores(), truth)
-    return Report("eval", Scores(truth, outputs, lister.settings.nbest), record_of(decoder, lister))
+    return Report(
+        "eval", Scores(truth, outputs, lister.settings.nbest), record_of(decoder, lister, inputs.manifest)
+    )

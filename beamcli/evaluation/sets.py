@@ -19,7 +19,7 @@ from beamcli.formats.transcripts.files import is_bare, pair_sheets, rows_by_id, 
 from beamcli.formats.transcripts.forms import HYPOTHESIS_NAMES, read_sheet
 from beamcli.formats.transcripts.nist import with_channels_named
 from beamcli.formats.transcripts.rows import Row, Sheet, listed_row
-from beamcli.jobs.hints import with_hints
+from beamcli.jobs.hints import Hinter
 from beamcli.jobs.job import Job, Utterance
 from beamcli.scorers.biases import Biases
 
@@ -30,11 +30,12 @@ Texts = PathLike | Sheet | Iterable[str | Result] | Mapping[Any, str | Result]
 class Inputs(NamedTuple):
     ids: list[str]
     utterances: Callable[[], Iterable[Utterance]]
+    manifest: Path | None = None  # that gave the utterances their biases
 
     def only(self, wanted: Iterable[str]) -> "Inputs":
         kept = set(wanted)
         ids = [id for id in self.ids if id in kept]
-        return Inputs(ids, lambda: (each for each in self.utterances() if each.id in kept))
+        return Inputs(ids, lambda: (each for each in self.utterances() if each.id in kept), self.manifest)
 
 
 class Loaded(NamedTuple):
@@ -72,14 +73,14 @@ def pair_inputs(
     if isinstance(refs, str | os.PathLike):
         refs = _reference_sheet(refs, None, scoring)
     if isinstance(matrices, Job):
-        inputs = Inputs(matrices.ids(), matrices.utterances)
+        inputs = Inputs(matrices.ids(), matrices.utterances, matrices.manifest)
     elif isinstance(matrices, Inputs):
         inputs = matrices
     else:
         inputs = _held_inputs(decoder, matrices, refs)
     if manifest is not None:
-        hinted, plain = with_hints(Path(manifest), decoder.settings, inputs.ids), inputs.utterances
-        inputs = Inputs(inputs.ids, lambda: map(hinted, plain()))
+        hinted, plain = Hinter(Path(manifest), decoder.settings, inputs.ids), inputs.utterances
+        inputs = Inputs(inputs.ids, lambda: map(hinted, plain()), Path(manifest))
     sheet = with_any_ids(_reference_sheet(refs, inputs.ids, scoring), inputs.ids)
     references = rows_by_id([sheet], inputs.ids)
     check_overlap(list(references), inputs.ids)

@@ -1,7 +1,6 @@
 """Reads a manifest: JSON Lines that give utterances hotwords and a context of their own."""
 
 import json
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ _EXAMPLE = '{"id": "a", "hotwords": ["Ada"], "context": "Related text."}'
 class Hints(NamedTuple):
     hotwords: tuple[Phrase, ...] = ()
     context: str = ""
+    file: Path | None = None  # that the context came from
 
 
 def manifest_id(id: str) -> str:
@@ -27,7 +27,7 @@ def manifest_id(id: str) -> str:
 
 def read_manifest(path: Path) -> dict[str, Hints]:
     """By `manifest_id`. Other fields are passed over, so the references may serve as the manifest."""
-    read_once = cache(lambda name: read_text(path.parent / name))
+    read_once = cache(read_text)
     manifest: dict[str, Hints] = {}
     has_hints = False
     for number, line in enumerate(read_text(path).split("\n"), 1):
@@ -37,9 +37,9 @@ def read_manifest(path: Path) -> dict[str, Hints]:
             record = _record(line)
             if (id := manifest_id(str(record["id"]))) in manifest:
                 raise InputError(f"the id {id!r} has a line already; give it one")
-            manifest[id] = Hints(
-                _hotwords(record.get("hotwords")), _context(record.get("context"), read_once)
-            )
+            hotwords, context = _hotwords(record.get("hotwords")), _context(record.get("context"))
+            file = path.parent / context if isinstance(context, Path) else None
+            manifest[id] = Hints(hotwords, read_once(file) if file else str(context), file)
         except BeamError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
         has_hints |= "hotwords" in record or "context" in record
@@ -67,10 +67,10 @@ def _hotwords(value: Any) -> tuple[Phrase, ...]:
     return tuple(read_phrases(value or []))
 
 
-def _context(value: Any, read: Callable[[str], str]) -> str:
+def _context(value: Any) -> str | Path:
     match value:
         case {"file": str(name)}:
-            return read(name)
+            return Path(name)
         case str() if value.endswith(".txt") and len(value.split()) == 1:
             raise InputError(f'a context is the text itself; for a file, write {{"file": "{value}"}}')
         case str() | None:

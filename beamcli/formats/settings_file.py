@@ -32,15 +32,20 @@ def resolve_settings(options: Mapping[str, Any]) -> Settings:
     stored = read_settings(options["config"], overridden=given) if options.get("config") else {}
     if "lm" in given and given["lm"] is None:
         stored = {name: value for name, value in stored.items() if name not in ("beta", *LM_OPTIONS)}
-    if "lm" in given and len(_several(given["lm"])) != len(_several(stored.get("lm"))):
-        stored.pop("lm_weights", None)
     if given.get("grammar") is not None or given.get("regex") is not None:
         stored |= {"grammar": None, "regex": None}
-    values = stored | given
+    values = with_fitting_weights(stored, given) | given
     if values.get("vocab") is not None:
         found = vocab_settings(values.pop("vocab"), with_lm="lm" not in values)
         values = found | values
     return Settings(**values)
+
+
+def with_fitting_weights(stored: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored values, less a mixture's shares if another number of models is given."""
+    if "lm" in given and len(_several(given["lm"])) != len(_several(stored.get("lm"))):
+        return stored | {"lm_weights": None}
+    return stored
 
 
 def settings_paths(settings: Settings) -> dict[str, Path]:
@@ -113,6 +118,19 @@ def vocabulary_check(config: PathLike | None, settings: Settings) -> Callable[[V
         is_due = False
 
     return check
+
+
+def recorded_manifest(config: PathLike | None) -> Path | None:
+    """The manifest with which a report was made. It is warned of if it has changed."""
+    if not (config and Path(config).is_file()):  # a pipe is empty by now
+        return None
+    document, is_report = _read_document(config)
+    if not (is_report and isinstance(name := document.get("manifest"), str)):
+        return None
+    for digest in file_fingerprints({"manifest": Path(name)}).values():
+        if read_table(config, "fingerprints").get("manifest", digest) != digest:
+            _warn_of_change(config, f"--manifest {name}")
+    return Path(name)
 
 
 def read_table(path: PathLike, name: str) -> dict[str, Any]:

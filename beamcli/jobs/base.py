@@ -10,7 +10,7 @@ from beamcli.core.errors import warn
 from beamcli.core.settings import Settings
 from beamcli.formats.output.atomic import PathLike
 from beamcli.formats.posteriors.files import Entry
-from beamcli.formats.settings_file import settings_paths
+from beamcli.formats.settings_file import recorded_manifest, settings_paths
 from beamcli.jobs.files import InputFiles
 from beamcli.jobs.utterances import Shard, Utterance, UtteranceIndex
 from beamcli.jobs.workers import Outcome
@@ -26,20 +26,25 @@ class BaseJob(ABC):
         shard: str | None = None,
         manifest: PathLike | None = None,
         also_read: Iterable[PathLike | None] = (),
+        config: PathLike | None = None,
     ):
+        """Without a `manifest`, that of a report given as `config` holds for the ids that it shares."""
         self.files, self.settings = files, settings
         self.shard = Shard() if shard is None else Shard.parse(shard)
-        self.manifest = None if manifest is None else Path(manifest)
-        self._also_read = [Path(path) for path in (*also_read, manifest, "/dev/stdin") if path]
+        self.manifest = recorded_manifest(config) if manifest is None else Path(manifest)
+        if manifest is not None and str(manifest) == "none":
+            self.manifest = None
+        self._also_read = [Path(path) for path in (*also_read, config, "/dev/stdin") if path]
         self._index = UtteranceIndex(files, self.entries)
         if id := self._index.collision:
             message = f"the id {id!r} occurs more than once, so the files concerned add their paths to ids"
             warn(message)
         self._hinted: Callable[[Utterance], Utterance] | None = None
         if self.manifest:
-            from beamcli.jobs.hints import with_hints
+            from beamcli.jobs.hints import Hinter
 
-            self._hinted = with_hints(self.manifest, settings, self._index.ids())
+            self._hinted = hinter = Hinter(self.manifest, settings, self._index.ids() if manifest else None)
+            self._also_read += hinter.files
         self._is_sharded = shard is not None
 
     @abstractmethod

@@ -56,7 +56,10 @@ class InputFiles:
         output: PathLike | None = None,
         kind: FileKind = POSTERIORS,
     ):
-        names = [str(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+        listed = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+        if not all(isinstance(each, str | os.PathLike) for each in listed):
+            raise UsageError(f"expected the paths of files or folders of {kind.noun}, not their values")
+        names = list(map(str, listed))
         self._kind = kind
         self.roots: list[Root] = []
         self._written: list[os.stat_result] = []

@@ -1,6 +1,6 @@
 """Gives a job's utterances the hotwords and context that its manifest has for them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from beamcli.core.errors import InputError, warn
@@ -13,22 +13,24 @@ from beamcli.scorers.biases import Biases
 from beamcli.scorers.context import read_context
 
 
-def with_hints(path: Path, settings: Settings, ids: Iterable[str]) -> Callable[[Utterance], Utterance]:
+class Hinter:
     """A manifest adds to the job's own hotwords and context. Its ids that are not in `ids` are reported."""
-    manifest = read_manifest(path)
-    _report_unmatched(path, list(manifest), list(map(manifest_id, ids)))
-    hotwords = tuple(listed_phrases(settings))
-    context = read_context(settings.context or "")
 
-    def hinted(utterance: Utterance) -> Utterance:
-        hints = manifest.get(manifest_id(utterance.id), Hints())
+    def __init__(self, path: Path, settings: Settings, ids: Iterable[str] | None) -> None:
+        self._manifest = manifest = read_manifest(path)
+        if ids is not None:
+            _report_unmatched(path, list(manifest), list(map(manifest_id, ids)))
+        self._hotwords = tuple(listed_phrases(settings))
+        self._context = read_context(settings.context or "")
+        self.files = {path, *(hints.file for hints in manifest.values() if hints.file)}
+
+    def __call__(self, utterance: Utterance) -> Utterance:
+        hints = self._manifest.get(manifest_id(utterance.id), Hints())
         biases = Biases(
-            hotwords=hotwords + hints.hotwords if hints.hotwords else None,
-            context="\n".join(filter(None, [context, hints.context])) if hints.context else None,
+            hotwords=self._hotwords + hints.hotwords if hints.hotwords else None,
+            context="\n".join(filter(None, [self._context, hints.context])) if hints.context else None,
         )
         return utterance._replace(biases=biases)
-
-    return hinted
 
 
 def _report_unmatched(path: Path, listed: list[str], ids: list[str]) -> None:

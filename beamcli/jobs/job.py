@@ -57,7 +57,7 @@ class Job(BaseJob):
         given = {name: getattr(self.decoder.settings, name) for name in _INFERRED}
         settings = replace(self.decoder.resolved, **given)
         unused_too = settings_paths(self.decoder.settings).values()
-        super().__init__(files, settings, shard, manifest, (lengths, options.get("config"), *unused_too))
+        super().__init__(files, settings, shard, manifest, (lengths, *unused_too), options.get("config"))
 
     def entries(self, path: str) -> Iterable[Entry]:
         return list_entries(path, self.decoder.reader, self._lengths)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from beamcli import Decoder
+from beamcli import Decoder, UsageError, inspect
 from tests.cli.running import beamcli, posix_only, start
 
 COMMANDS = {
@@ -88,3 +88,34 @@ def test_lists_of_hotwords_add_up(tmp_path):
     words = ["--hotwords", "one.txt", "--hotwords", "two.txt", "--hotword", "water", "--format", "jsonl"]
     best = json.loads(beamcli("decode", "posteriors.npy", *words).out)["nbest"][0]
     assert sorted(map(str.lower, best["hotwords"])) == ["bread", "oven", "water"]
+
+
+@pytest.mark.parametrize("command", [["eval"], ["tune", "--lm", "lm.arpa"], ["sweep", "--widths", "8"]])
+def test_a_report_repeats_its_manifest(tmp_path, command):
+    manifest = tmp_path / "manifest.jsonl"
+    manifest.write_text('{"id": "posteriors", "hotwords": ["Loaf | bread"]}')
+    beamcli(*command, *COMMANDS["eval"], "--manifest", "manifest.jsonl", "--report", "hinted.html")
+    again = ["--config", "hinted.html", "--decoder", "prefix"]
+    assert beamcli("decode", "posteriors.npy", *again).out.startswith("PUT THE Loaf")
+    assert beamcli("decode", "posteriors.npy", *again, "--manifest", "none").out.startswith("PUT THE BREAD")
+    status, out, err = beamcli("decode", shutil.copy("posteriors.npy", "other.npy"), *again)
+    assert (status, out[:13], err) == (0, "PUT THE BREAD", "")
+    manifest.write_text('{"id": "posteriors", "hotwords": ["Bun | bread"]}')
+    assert "manifest.jsonl has changed" in beamcli("decode", "posteriors.npy", *again).err
+
+
+def test_a_context_file_that_a_manifest_names_is_never_overwritten(tmp_path):
+    (tmp_path / "notes.txt").write_text("Tea is at four.")
+    (tmp_path / "manifest.jsonl").write_text('{"id": "posteriors", "context": {"file": "notes.txt"}}')
+    assert beamcli("decode", "posteriors.npy", "--manifest", "manifest.jsonl", "-o", "notes.txt").status == 2
+    assert (tmp_path / "notes.txt").read_text() == "Tea is at four."
+
+
+def test_a_mixture_replaced_by_one_model_loses_its_shares():
+    mixed = Decoder(vocab="vocab.json", lm=["lm.arpa", "lm.arpa"], lm_weights=[0.3, 0.7])
+    assert mixed.replace(lm="lm.arpa").decode(np.load("posteriors.npy")).text.endswith("THE TEA")
+
+
+def test_a_matrix_in_place_of_a_path_is_refused():
+    with pytest.raises(UsageError, match="expected the paths"):
+        inspect(np.load("posteriors.npy"))
