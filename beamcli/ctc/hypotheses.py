@@ -1,45 +1,41 @@
 """Turns what the kernel wrote into hypotheses."""
 
-import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from beamcli.core.characters import compose
 from beamcli.core.layouts.search import FOUND, STEP
 from beamcli.core.results import Hypothesis
-from beamcli.ctc.workspace import Written
 from beamcli.scorers.assembly import TextScorer
 
 
-class Listing(NamedTuple):
-    """The entries of one call of the kernel."""
+class SearchOutput(NamedTuple):
+    """A copy of what one call of the kernel wrote. Each matrix's hypotheses are a range of it."""
 
     texts: list[str]
-    written: Written
+    found_bytes: bytes
+    step_bytes: bytes
 
     @classmethod
-    def of(cls, written: Written) -> "Listing":
-        return cls(unicodedata.normalize("NFC", written.text.decode(errors="replace")).split("\n"), written)
+    def of(cls, text: bytes, found: np.ndarray, steps: np.ndarray) -> "SearchOutput":
+        return cls(compose(text.decode(errors="replace")).split("\n"), found.tobytes(), steps.tobytes())
 
     def found(self, start: int, end: int) -> np.ndarray:
-        return np.frombuffer(self.written.found, FOUND, end - start, start * FOUND.itemsize)
+        return np.frombuffer(self.found_bytes, FOUND, end - start, start * FOUND.itemsize)
 
     def steps(self, start: int, end: int) -> list[np.ndarray]:
-        steps = np.frombuffer(self.written.steps, STEP)
+        steps = np.frombuffer(self.step_bytes, STEP)
         return [steps[entry[-2] : entry[-1]] for entry in self.found(start, end).tolist()]
 
     def hypotheses(self, start: int, end: int, scorers: TextScorer) -> tuple[Hypothesis, ...]:
         settings, alpha, beta = scorers.settings, scorers.alpha, scorers.beta
         entries, hypotheses = self.found(start, end).tolist(), []
-        first = entries[0][-2] if entries else 0
-        tokens = np.frombuffer(self.written.steps, STEP)["token"][
-            first : entries[-1][-1] if entries else 0
-        ].tolist()
-        shows_masses, is_constrained = (
-            settings.no_prune and settings.decoder == "prefix",
-            settings.has_constraint,
-        )
+        first, last = (entries[0][-2], entries[-1][-1]) if entries else (0, 0)
+        tokens = np.frombuffer(self.step_bytes, STEP)["token"][first:last].tolist()
+        shows_masses = settings.no_prune and settings.decoder == "prefix"
+        is_constrained = settings.has_constraint
         for text, entry in zip(self.texts[start:end], entries, strict=True):
             normaliser, score, lm, bias, blank, nonblank, word_count, mismatch, step_start, step_end = entry
             # Differences along the lattice leave rounding dust where the true value is zero.

@@ -6,8 +6,7 @@ from beamcli.core.characters import find_words
 from beamcli.core.errors import UsageError
 from beamcli.core.results import Partial, Result
 from beamcli.ctc.frames import likeliest_tokens
-from beamcli.ctc.hypotheses import Listing
-from beamcli.ctc.searcher import Searcher
+from beamcli.ctc.searcher import Searcher, best_text
 from beamcli.ctc.settled_history import SettledHistory
 from beamcli.ctc.settling import Settler
 
@@ -99,8 +98,8 @@ class LiveSearch:
         no_frames = np.empty((0, len(searcher.scorers.vocabulary.pieces)), np.float32)
         matrix = np.concatenate(self._chunks) if self._chunks else no_frames
         count = workspace.end_stream()
-        written = self._history.whole() if self._history and count else workspace.written()
-        entries = Listing.of(written), 0, count
+        output = self._history.whole() if self._history and count else workspace.output()
+        entries = output, 0, count
         searcher.give_back(workspace)
         if self._decodes_at_end:
             (outcome,) = searcher.decode_whole([matrix], [self._first_frame])
@@ -109,7 +108,7 @@ class LiveSearch:
             return outcome, outcome.text
         # A second search would take the last hotwords for all frames, and must not revise settled text.
         if searcher.may_search_again and not (count and self._has_switched):
-            listing, start, _ = wider = searcher.widened(matrix, *entries)
-            if not count or listing.texts[start].startswith("".join(self._settler.spelled)):
+            wider = searcher.widened(matrix, *entries)
+            if not count or best_text(wider).startswith("".join(self._settler.spelled)):
                 entries = wider
-        return searcher.result(matrix, self._first_frame, *entries), entries[0].texts[entries[1]]
+        return searcher.result(matrix, self._first_frame, *entries), best_text(entries)

@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from beamcli.core.layouts.pieces import NONE
-from beamcli.core.layouts.search import FEED, FOUND, OPEN, STEP
-from beamcli.ctc.workspace import Workspace, Written
+from beamcli.core.layouts.search import FEED, OPEN, STEP
+from beamcli.ctc.hypotheses import SearchOutput
+from beamcli.ctc.workspace import Workspace
 
 
 class SettledHistory:
@@ -28,9 +29,9 @@ class SettledHistory:
             history.nodes[history.settled] = history.nodes[0]
             history.nodes[history.settled]["parent"] = 0
 
-    def whole(self) -> Written:
+    def whole(self) -> SearchOutput:
         """After the stream's end, its one entry with all the text and tokens."""
-        found = np.frombuffer(self._workspace.written().found, FOUND).copy()
+        found = self._workspace.output().found(0, 1).copy()
         self._workspace.start_stream()
         self._search.phase = FEED  # only the winner is left, so all of it settles
         self.take()
@@ -39,4 +40,4 @@ class SettledHistory:
         steps["token"] = np.pad(np.frombuffer(self._tokens, np.int32), 1, constant_values=NONE)
         found["step_end"], found["mismatch"] = len(steps), self._mismatch
         text = re.sub(b"  +", b" ", self._text).strip(b" ")
-        return Written(text + b"\n", found.tobytes(), steps.tobytes())
+        return SearchOutput.of(text + b"\n", found, steps)

@@ -1,7 +1,6 @@
 """The buffers of one running search, which grow when the kernel asks."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from beamcli.core.layouts.status import (
 )
 from beamcli.core.layouts.structs import Struct, address_of
 from beamcli.ctc.frames import new_shortlist
+from beamcli.ctc.hypotheses import SearchOutput
 from beamcli.ctc.plans import Plan
 from beamcli.runtime.loader import run
 from beamcli.scorers.assembly import TextScorer
@@ -28,14 +28,6 @@ from beamcli.scorers.phrase_automaton import carry_over
 MAX_CANDIDATES = 8_000_000
 # Rival paths may turn out to have a text that is listed already.
 _SPARE_PATHS = 32
-
-
-class Written(NamedTuple):
-    """A copy of what a call of the kernel wrote."""
-
-    text: bytes
-    found: bytes
-    steps: bytes
 
 
 class Workspace:
@@ -135,10 +127,10 @@ class Workspace:
             self._callback.raise_any_error()
         return status
 
-    def written(self) -> Written:
+    def output(self) -> SearchOutput:
         output = self.search.output
         found, steps = output.found[: output.count], output.steps[: output.step_count]
-        return Written(output.text[: output.text_size].tobytes(), found.tobytes(), steps.tobytes())
+        return SearchOutput.of(output.text[: output.text_size].tobytes(), found, steps)
 
     def _set_scorers(self, scorers: TextScorer, plan: Plan) -> None:
         scorer = scorers.bound_to(self._callback)

@@ -6,7 +6,6 @@ from beamcli.core.errors import InputError
 from beamcli.core.results import Hypothesis
 from beamcli.ctc.align.forced import as_transcript, best_tokens, ctc_loss, log_probability
 from beamcli.ctc.align.timing import with_words
-from beamcli.ctc.hypotheses import Listing
 from beamcli.ctc.plans import Plan
 from beamcli.ctc.searcher import Searcher
 from beamcli.ctc.workspace import Workspace
@@ -67,4 +66,4 @@ def _search_branches(tokens: tuple[int, ...], scorers: TextScorer) -> np.ndarray
         workspace.decode([frames])
     workspace.search.finish = True
     [(count, _)] = workspace.decode([frames[:0]])
-    return Listing.of(workspace.written()).found(0, count)
+    return workspace.output().found(0, count)

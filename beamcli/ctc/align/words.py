@@ -1,12 +1,11 @@
 """Turns the frames of tokens into timed words, each with its confidence."""
 
 import threading
-import unicodedata
 from itertools import repeat
 
 import numpy as np
 
-from beamcli.core.characters import find_words
+from beamcli.core.characters import compose, find_words
 from beamcli.core.layouts.align import TIMED_TOKEN, WORD, Grouping
 from beamcli.core.results import Token, Word
 from beamcli.core.vocabulary import Vocabulary, to_text
@@ -86,7 +85,7 @@ def spellings_of(text: bytes) -> Spellings:
     for match in find_words(decoded):
         word = match[0].encode(errors="surrogateescape")
         last_two = decoded[max(0, match.start() - 1) : match.end()]
-        if spelled and match[0] in _KANA_VOICING_MARKS and len(unicodedata.normalize("NFC", last_two)) == 1:
+        if spelled and match[0] in _KANA_VOICING_MARKS and len(compose(last_two)) == 1:
             word = spelled.pop() + word
         spelled.append(word)
     return list(map(to_text, spelled)), list(map(len, spelled))
