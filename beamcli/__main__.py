@@ -20,6 +20,8 @@ def main() -> None:
     if not any(name in sys.argv[1:2] for name in _NEURAL_COMMANDS):
         # Nothing else multiplies matrices, and starting BLAS's threads takes longer than a decoding.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.stdout is None:  # closed by the caller, so only writing to it is to fail
+        sys.stdout = io.TextIOWrapper(io.FileIO(os.open(os.devnull, os.O_RDONLY), "w"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     # A scheduler's request to stop unwinds as Ctrl-C does, so that no draft is left behind.

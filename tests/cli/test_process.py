@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -125,3 +126,12 @@ def test_decoding_imports_nothing_slow(folder, monkeypatch):
     imported = {line.split("|")[-1].strip() for line in err.decode().splitlines()}
     assert out == b"B OK\n" and "numpy" in imported
     assert not imported & {"pydantic", "rich", "numba", "jiwer", "torch", "tomlkit"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only a POSIX child can be started without a stream")
+def test_a_closed_standard_output_matters_only_if_it_is_written_to(sample, tmp_path):
+    for options, status in ([], 1), (["-o", tmp_path / "text.txt"], 0):
+        command = [sys.executable, "-m", "beamcli", "decode", sample / "posteriors.npy", *options]
+        done = subprocess.run(command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: os.close(1))
+        assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+    assert "BREAD" in (tmp_path / "text.txt").read_text()

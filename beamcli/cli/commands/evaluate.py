@@ -25,7 +25,7 @@ _LIST_SETTINGS = ("beam_width", "token_threshold", "beam_threshold", "max_tokens
 
 
 def _limit_option(name: str) -> Any:
-    return scoring_option(f"Exit with status 1 above this {name}, as 0.08 or 8%.", metavar="RATE")
+    return scoring_option(f"Exit with status 1 above this {name}, as 8%, 8 or 0.08.", metavar="RATE")
 
 
 @with_settings(without=("show_path", "keep_duplicates"))
