@@ -1,10 +1,10 @@
 """What every job has, whether its files hold posteriors or audio: utterances, a shard and a manifest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from beamcli.core.errors import warn
 from beamcli.core.settings import Settings
@@ -14,6 +14,9 @@ from beamcli.formats.settings_file import recorded_manifest, settings_paths
 from beamcli.jobs.files import InputFiles
 from beamcli.jobs.utterances import Shard, Utterance, UtteranceIndex
 from beamcli.jobs.workers import Outcome
+
+if TYPE_CHECKING:
+    from beamcli.jobs.hints import Hinter
 
 
 class BaseJob(ABC):
@@ -39,12 +42,12 @@ class BaseJob(ABC):
         if id := self._index.collision:
             message = f"the id {id!r} occurs more than once, so the files concerned add their paths to ids"
             warn(message)
-        self._hinted: Callable[[Utterance], Utterance] | None = None
+        self.hinter: Hinter | None = None
         if self.manifest:
-            from beamcli.jobs.hints import Hinter
+            from beamcli.jobs import hints
 
-            self._hinted = hinter = Hinter(self.manifest, settings, self._index.ids() if manifest else None)
-            self._also_read += hinter.files
+            self.hinter = hints.Hinter(self.manifest, settings, self._index.ids() if manifest else None)
+            self._also_read += self.hinter.files
         self._is_sharded = shard is not None
 
     @abstractmethod
@@ -84,7 +87,7 @@ class BaseJob(ABC):
 
     def utterances(self) -> Iterator[Utterance]:
         utterances = self._index.utterances(self.shard)
-        return map(self._hinted, utterances) if self._hinted else utterances
+        return map(self.hinter, utterances) if self.hinter else utterances
 
     def ids(self) -> list[str]:
         return [utterance.id for utterance in self.utterances()]

@@ -24,8 +24,11 @@ class Hinter:
         self._context = read_context(settings.context or "")
         self.files = {path, *(hints.file for hints in manifest.values() if hints.file)}
 
+    def hints(self, id: str) -> Hints:
+        return self._manifest.get(manifest_id(id), Hints())
+
     def __call__(self, utterance: Utterance) -> Utterance:
-        hints = self._manifest.get(manifest_id(utterance.id), Hints())
+        hints = self.hints(utterance.id)
         biases = Biases(
             hotwords=self._hotwords + hints.hotwords if hints.hotwords else None,
             context="\n".join(filter(None, [self._context, hints.context])) if hints.context else None,

@@ -96,8 +96,9 @@ class Rescorer:
         alpha: float | None = None,
         beta: float | None = None,
     ) -> list[Result]:
-        results, weights = list(results), Weights(weight, alpha, beta)
-        return rerank(self.with_context(results), self.score(results), weights)
+        # A segment's list is otherwise built on each reading.
+        built = [_with_lists(result, (), lambda nbest, _: list(nbest)) for result in results]
+        return rerank(self.with_context(built), self.score(built), Weights(weight, alpha, beta))
 
 
 def rerank(results: Sequence[Result], scores: Sequence[Sequence[float]], weights: Weights) -> list[Result]:
