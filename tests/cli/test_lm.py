@@ -3,6 +3,7 @@
 import gzip
 import json
 import lzma
+import sys
 import unicodedata
 
 import numpy as np
@@ -145,7 +146,8 @@ def test_redirected_input_is_not_overwritten(tmp_path):
     with (tmp_path / "text").open() as source:
         process = start("lm", "train", "-o", tmp_path / "text", stdin=source)
         process.communicate()
-    assert (process.returncode, (tmp_path / "text").read_text()) == (2, "a b\n")
+    status = 1 if sys.platform == "win32" else 2  # Windows itself refuses to replace an open file
+    assert (process.returncode, (tmp_path / "text").read_text()) == (status, "a b\n")
 
 
 def test_scores_and_perplexity():

@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 @pytest.fixture
 def run_page(sample, tmp_path, monkeypatch):
-    (tmp_path / "sample_data").symlink_to(sample)
+    shutil.copytree(sample, tmp_path / "sample_data")
     monkeypatch.chdir(tmp_path)
 
     def run(name):
