@@ -1,5 +1,6 @@
 """Loads the language model that the settings name, and fits it to a vocabulary."""
 
+import copy
 import math
 import os
 from collections.abc import Sequence
@@ -79,6 +80,13 @@ class LanguageModel:
             for model in self._files
         ]
         return levels, float(np.maximum(levels, floors).min())
+
+    def suited_to(self, pieces: str) -> "LanguageModel":
+        if not isinstance(self.ngram, Mixture):
+            return self
+        other, mixture = copy.copy(self), self.ngram.suited_to(pieces)
+        other.ngram, other.index = mixture, index_of_model(mixture)
+        return other
 
     def new_callback(self) -> Callback | None:
         return None if self._custom is None else Callback(self._custom, self._words)

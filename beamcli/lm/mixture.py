@@ -26,13 +26,17 @@ class Mixture:
 
     begin_id, end_id = 1, 2
 
-    def __init__(self, models: Sequence[NgramModel], shares: Sequence[float]) -> None:
+    def __init__(
+        self, models: Sequence[NgramModel], shares: Sequence[float], keeps_case: bool = True
+    ) -> None:
+        self._keeps_case = keeps_case
         self.models, self.shares = models, np.divide(shares, sum(shares))
         self.name = " + ".join(
             f"{share:.3g} x {model.name}" for share, model in zip(self.shares, models, strict=True)
         )
         self.summary = "; ".join(model.summary for model in models)
-        self.place, self.stamp = [model.place for model in models], [model.stamp for model in models]
+        self.place = [keeps_case, *(model.place for model in models)]
+        self.stamp = [model.stamp for model in models]
         self._joint = cached_arrays("mixture", self.place, self.stamp, self._join_words)
         self._word_ids = self._joint["word_ids"].reshape(-1, len(models))
         self.tables = MixtureTables(
@@ -42,6 +46,12 @@ class Mixture:
         )
         for model in models:
             self.tables.add_checks(*model.tables.checks)
+
+    def suited_to(self, pieces: str) -> "Mixture":
+        """A vocabulary in one case finds a cased model's word by its likeliest form."""
+        if index_of_model(self).facts.case != "mixed" or Alphabet(pieces).case == "mixed":
+            return self
+        return Mixture(self.models, self.shares.tolist(), keeps_case=False)
 
     def words(self) -> list[str]:
         return str(self._joint["words"].data, "utf-8", "surrogateescape").split(END)[:-1]
@@ -67,7 +77,7 @@ class Mixture:
         """Every model's words in one case. Beside a cased model, a caseless one's count in three."""
         facts = [index_of_model(model).facts for model in self.models]
         alphabet = Alphabet(joined(facts[0].sample))
-        is_cased = any(each.case == "mixed" for each in facts)
+        is_cased = self._keeps_case and any(each.case == "mixed" for each in facts)
         separator = next((each.separator for each in facts if each.are_characters and each.separator), "")
         joint: dict[str, None] = {}
         finders = []
@@ -79,9 +89,10 @@ class Mixture:
             # The likeliest comes last, so that it wins if two words become one.
             order = np.argsort(model.unigram_log10(), kind="stable").tolist()
             listed = compose(joined(words[id_] for id_ in order))
-            key = str if each.case == "mixed" else partial(fold, turkic=alphabet.turkic)
+            key = str if is_cased and each.case == "mixed" else partial(fold, turkic=alphabet.turkic)
             finders.append((key, dict(zip(key(listed).split(END), order, strict=False))))
-            forms = [listed if is_cased else alphabet.recase(listed)]
+            in_one_case = alphabet.recase(listed) if self._keeps_case else lower(listed, alphabet.turkic)
+            forms = [listed if is_cased else in_one_case]
             if is_cased and each.case != "mixed":
                 forms = [recase(lower(listed, alphabet.turkic)) for recase in (str, str.title, str.upper)]
             joint |= dict.fromkeys(filter(None, "".join(forms).split(END)))

@@ -15,8 +15,8 @@ from beamcli.formats.corpus import Corpus, corpus_blocks
 from beamcli.formats.posteriors.matrices import MatrixReader
 from beamcli.formats.settings_file import resolve_settings
 from beamcli.lm.language import lm_text_of
-from beamcli.lm.mixture import load_models
-from beamcli.lm.pieces import END, joined
+from beamcli.lm.mixture import Mixture, load_models
+from beamcli.lm.pieces import END, joined, joined_pieces
 from beamcli.lm.tokeniser import UNSPELLABLE, Tokeniser
 from beamcli.lm.training_text import written_form
 
@@ -108,9 +108,11 @@ class SentenceScorer:
     def __init__(self, settings: Settings) -> None:
         if settings.lm is None:
             raise UsageError("name the model with --lm, as in `beamcli lm score TEXT --lm MODEL`")
-        model = self._model = load_models(settings.lm, settings.lm_weights, settings.unigrams)
+        model = load_models(settings.lm, settings.lm_weights, settings.unigrams)
         vocabulary = None if settings.vocab is None else MatrixReader(settings).vocabulary
-        self.text = lm_text_of(model, settings.lm_unit, vocabulary)
+        if vocabulary and isinstance(model, Mixture):
+            model = model.suited_to(joined_pieces(vocabulary.pieces))
+        self._model, self.text = model, lm_text_of(model, settings.lm_unit, vocabulary)
         boundaries = settings.score_boundary
         # After <unk> a model has no history, as it has none at the start without <s>.
         self._start, self._end = ~model.begin_id if boundaries else ~_UNKNOWN, [model.end_id] * boundaries

@@ -36,7 +36,7 @@ class LanguageSource(Source):
         return Widening(lifts=isinstance(self.model.ngram, Mixture) or (settings.alpha or 0) > ALPHA)
 
     def attach(self, scorers: "TextScorer") -> Sequence[str]:
-        scorers.model = self.model
+        scorers.model = self._memo.get("model", scorers.pieces, lambda: self.model.suited_to(scorers.pieces))
         scorers.lm_text, language = self._memo.get(
             "fitted", (scorers.vocabulary, scorers.pieces), lambda: self._fit(scorers)
         )
@@ -58,7 +58,8 @@ class LanguageSource(Source):
         }
 
     def _fit(self, scorers: "TextScorer") -> tuple[LmText, Language]:
-        model, vocabulary = self.model, scorers.vocabulary
+        model, vocabulary = scorers.model, scorers.vocabulary
+        assert model is not None
         text = LmText(model.index.facts, scorers.settings.lm_unit, vocabulary)
         if not (scorers.lexicon and scorers.lexicon.headwords):
             text.check_coverage(model.name)
