@@ -75,16 +75,18 @@ def test_a_vocabulary_in_one_case_finds_the_words_of_a_cased_model(tmp_path, rec
     labels = ["<blank>", "|", *recase("ab")]
     cased, caseless = ToyModel(["Ab", "aa", "Ba"], 1), ToyModel(["AB", "BB"], 2)
     paths = [caseless.write(tmp_path / "upper.arpa"), cased.write(tmp_path / "cased.arpa")]
-    options = {"vocab": labels, "lm": paths, "score_boundary": False}
+    decoder = Decoder(vocab=labels, lm=paths, score_boundary=False)
     for word in "Ab", "aa", "Ba", "bb":
         own = [
             model.grams.get((form,), model.grams["<unk>",])[0]
             for model, form in ((cased, word), (caseless, word.upper()))
         ]
         expected = np.mean(np.power(10, own))
-        found = Decoder(**options).score(random_matrix(0, 9, 4, zeros=0), recase(word))
+        found = decoder.score(random_matrix(0, 9, 4, zeros=0), recase(word))
         assert found.lm == pytest.approx(math.log(expected), abs=1e-5)
-        assert score_lm([recase(word)], **options).log10 == pytest.approx(math.log10(expected), abs=1e-5)
+        sentence = Decoder(vocab=labels, lm=paths).score(random_matrix(0, 9, 4, zeros=0), recase(word))
+        plain = score_lm([recase(word)], paths, vocab=labels)
+        assert plain.log10 * math.log(10) == pytest.approx(sentence.lm, abs=1e-5)
 
 
 def test_a_word_that_either_model_knows_is_known(tmp_path):
