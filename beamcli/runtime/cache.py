@@ -44,7 +44,7 @@ def cache_is_writable() -> bool:
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file does, even if its modification time is set back."""
+    """Changes whenever the file does: except on Windows, even if its modification time is set back."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 

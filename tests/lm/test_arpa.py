@@ -198,7 +198,8 @@ def test_a_file_is_parsed_once_until_it_changes(load, tmp_path, monkeypatch):
         assert load_ngram(path).stamp == first.stamp
     status = path.stat()
     path.write_bytes(TINY.replace(b"-2 a", b"-7 a"))
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    if os.name == "posix":  # Python sees no other time of change on Windows
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     changed = load_ngram(path)
     assert (first.unigram_log10()[3], changed.unigram_log10()[3]) == (-2, -7)
     assert changed.stamp != first.stamp
