@@ -19,7 +19,7 @@ from beamcli.formats.transcripts.files import is_bare, pair_sheets, rows_by_id, 
 from beamcli.formats.transcripts.forms import HYPOTHESIS_NAMES, read_sheet
 from beamcli.formats.transcripts.nist import with_channels_named
 from beamcli.formats.transcripts.rows import Row, Sheet, listed_row
-from beamcli.jobs.hints import Hinter
+from beamcli.jobs.manifest import Hinter
 from beamcli.jobs.job import Job, Utterance
 from beamcli.scorers.biases import Biases
 

@@ -16,7 +16,7 @@ from beamcli.jobs.utterances import Shard, Utterance, UtteranceIndex
 from beamcli.jobs.workers import Outcome
 
 if TYPE_CHECKING:
-    from beamcli.jobs.hints import Hinter
+    from beamcli.jobs.manifest import Hinter
 
 
 class BaseJob(ABC):
@@ -44,7 +44,7 @@ class BaseJob(ABC):
             warn(message)
         self.hinter: Hinter | None = None
         if self.manifest:
-            from beamcli.jobs import hints
+            from beamcli.jobs import manifest as hints
 
             self.hinter = hints.Hinter(self.manifest, settings, self._index.ids() if manifest else None)
             self._also_read += self.hinter.files
