@@ -109,7 +109,7 @@ def open_inputs(
             f"{error}\nINPUT is posteriors; `beamcli eval --hyps FILE` scores transcripts"
         ) from None
     check_destinations(destinations, [refs, baseline], scoring, job.sources)
-    matrices = Inputs(job.ids(), job.utterances, job.manifest)
+    matrices = Inputs.of(job)
     if not inputs:
         note(f"decoding {first_few(list(map(str, found)))}")
         matrices = matrices.only(rows_by_id([sheet], matrices.ids))

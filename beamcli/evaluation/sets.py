@@ -19,8 +19,8 @@ from beamcli.formats.transcripts.files import is_bare, pair_sheets, rows_by_id, 
 from beamcli.formats.transcripts.forms import HYPOTHESIS_NAMES, read_sheet
 from beamcli.formats.transcripts.nist import with_channels_named
 from beamcli.formats.transcripts.rows import Row, Sheet, listed_row
-from beamcli.jobs.manifest import Hinter
 from beamcli.jobs.job import Job, Utterance
+from beamcli.jobs.manifest import Manifest
 from beamcli.scorers.biases import Biases
 
 # A file or folder, or texts in order or by id.
@@ -31,6 +31,10 @@ class Inputs(NamedTuple):
     ids: list[str]
     utterances: Callable[[], Iterable[Utterance]]
     manifest: Path | None = None  # that gave the utterances their biases
+
+    @classmethod
+    def of(cls, job: Job) -> "Inputs":
+        return cls(job.ids(), job.utterances, job.manifest.path if job.manifest else None)
 
     def only(self, wanted: Iterable[str]) -> "Inputs":
         kept = set(wanted)
@@ -73,14 +77,14 @@ def pair_inputs(
     if isinstance(refs, str | os.PathLike):
         refs = _reference_sheet(refs, None, scoring)
     if isinstance(matrices, Job):
-        inputs = Inputs(matrices.ids(), matrices.utterances, matrices.manifest)
+        inputs = Inputs.of(matrices)
     elif isinstance(matrices, Inputs):
         inputs = matrices
     else:
         inputs = _held_inputs(decoder, matrices, refs)
     if manifest is not None:
-        hinted, plain = Hinter(Path(manifest), decoder.settings, inputs.ids), inputs.utterances
-        inputs = Inputs(inputs.ids, lambda: map(hinted, plain()), Path(manifest))
+        listed, plain = Manifest(Path(manifest), decoder.settings, inputs.ids), inputs.utterances
+        inputs = Inputs(inputs.ids, lambda: map(listed.apply, plain()), listed.path)
     sheet = with_any_ids(_reference_sheet(refs, inputs.ids, scoring), inputs.ids)
     references = rows_by_id([sheet], inputs.ids)
     check_overlap(list(references), inputs.ids)

@@ -14,7 +14,7 @@ from beamcli.formats.text import read_text
 _EXAMPLE = '{"id": "a", "hotwords": ["Ada"], "context": "Related text."}'
 
 
-class Hints(NamedTuple):
+class ManifestEntry(NamedTuple):
     hotwords: tuple[Phrase, ...] = ()
     context: str = ""
     file: Path | None = None  # that the context came from
@@ -25,11 +25,11 @@ def manifest_id(id: str) -> str:
     return plain_id(compose(id))
 
 
-def read_manifest(path: Path) -> dict[str, Hints]:
+def read_manifest(path: Path) -> dict[str, ManifestEntry]:
     """By `manifest_id`. Other fields are passed over, so the references may serve as the manifest."""
     read_once = cache(read_text)
-    manifest: dict[str, Hints] = {}
-    has_hints = False
+    manifest: dict[str, ManifestEntry] = {}
+    has_biases = False
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if not line.strip():
             continue
@@ -39,11 +39,11 @@ def read_manifest(path: Path) -> dict[str, Hints]:
                 raise InputError(f"the id {id!r} has a line already; give it one")
             hotwords, context = _hotwords(record.get("hotwords")), _context(record.get("context"))
             file = path.parent / context if isinstance(context, Path) else None
-            manifest[id] = Hints(hotwords, read_once(file) if file else str(context), file)
+            manifest[id] = ManifestEntry(hotwords, read_once(file) if file else str(context), file)
         except BeamError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
-        has_hints |= "hotwords" in record or "context" in record
-    if not has_hints:
+        has_biases |= "hotwords" in record or "context" in record
+    if not has_biases:
         raise InputError(f"{path} gives no hotwords and no context; expected lines such as {_EXAMPLE}")
     return manifest
 

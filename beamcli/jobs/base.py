@@ -16,11 +16,13 @@ from beamcli.jobs.utterances import Shard, Utterance, UtteranceIndex
 from beamcli.jobs.workers import Outcome
 
 if TYPE_CHECKING:
-    from beamcli.jobs.manifest import Hinter
+    from beamcli.jobs.manifest import Manifest
 
 
 class BaseJob(ABC):
     """A subclass says what a file holds and how that becomes text. `write_job` does the rest."""
+
+    manifest: "Manifest | None" = None
 
     def __init__(
         self,
@@ -34,20 +36,17 @@ class BaseJob(ABC):
         """Without a `manifest`, that of a report given as `config` holds for the ids that it shares."""
         self.files, self.settings = files, settings
         self.shard = Shard() if shard is None else Shard.parse(shard)
-        self.manifest = recorded_manifest(config) if manifest is None else Path(manifest)
-        if manifest is not None and str(manifest) == "none":
-            self.manifest = None
         self._also_read = [Path(path) for path in (*also_read, config, "/dev/stdin") if path]
         self._index = UtteranceIndex(files, self.entries)
         if id := self._index.collision:
             message = f"the id {id!r} occurs more than once, so the files concerned add their paths to ids"
             warn(message)
-        self.hinter: Hinter | None = None
-        if self.manifest:
-            from beamcli.jobs import manifest as hints
+        path = recorded_manifest(config) if manifest is None else Path(manifest)
+        if path and str(manifest) != "none":
+            from beamcli.jobs.manifest import Manifest
 
-            self.hinter = hints.Hinter(self.manifest, settings, self._index.ids() if manifest else None)
-            self._also_read += self.hinter.files
+            self.manifest = Manifest(path, settings, self._index.ids() if manifest else None)
+            self._also_read += self.manifest.files
         self._is_sharded = shard is not None
 
     @abstractmethod
@@ -87,7 +86,7 @@ class BaseJob(ABC):
 
     def utterances(self) -> Iterator[Utterance]:
         utterances = self._index.utterances(self.shard)
-        return map(self.hinter, utterances) if self.hinter else utterances
+        return map(self.manifest.apply, utterances) if self.manifest else utterances
 
     def ids(self) -> list[str]:
         return [utterance.id for utterance in self.utterances()]

@@ -6,32 +6,32 @@ from pathlib import Path
 from beamcli.core.errors import InputError, warn
 from beamcli.core.settings import Settings
 from beamcli.core.wording import first_few
-from beamcli.formats.manifest import Hints, manifest_id, read_manifest
+from beamcli.formats.manifest import ManifestEntry, manifest_id, read_manifest
 from beamcli.formats.phrases import listed_phrases
 from beamcli.jobs.utterances import Utterance
 from beamcli.scorers.biases import Biases
 from beamcli.scorers.context import read_context
 
 
-class Hinter:
-    """A manifest adds to the job's own hotwords and context. Its ids that are not in `ids` are reported."""
+class Manifest:
+    """It adds to the job's own hotwords and context. Its ids that are not in `ids` are reported."""
 
     def __init__(self, path: Path, settings: Settings, ids: Iterable[str] | None) -> None:
-        self._manifest = manifest = read_manifest(path)
+        self.path, self._entries = path, read_manifest(path)
         if ids is not None:
-            _report_unmatched(path, list(manifest), list(map(manifest_id, ids)))
+            _report_unmatched(path, list(self._entries), list(map(manifest_id, ids)))
         self._hotwords = tuple(listed_phrases(settings))
         self._context = read_context(settings.context or "")
-        self.files = {path, *(hints.file for hints in manifest.values() if hints.file)}
+        self.files = {path, *(entry.file for entry in self._entries.values() if entry.file)}
 
-    def hints(self, id: str) -> Hints:
-        return self._manifest.get(manifest_id(id), Hints())
+    def entry(self, id: str) -> ManifestEntry:
+        return self._entries.get(manifest_id(id), ManifestEntry())
 
-    def __call__(self, utterance: Utterance) -> Utterance:
-        hints = self.hints(utterance.id)
+    def apply(self, utterance: Utterance) -> Utterance:
+        entry = self.entry(utterance.id)
         biases = Biases(
-            hotwords=self._hotwords + hints.hotwords if hints.hotwords else None,
-            context="\n".join(filter(None, [self._context, hints.context])) if hints.context else None,
+            hotwords=self._hotwords + entry.hotwords if entry.hotwords else None,
+            context="\n".join(filter(None, [self._context, entry.context])) if entry.context else None,
         )
         return utterance._replace(biases=biases)
 

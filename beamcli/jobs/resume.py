@@ -57,16 +57,16 @@ class Resumable:
     def retire(self) -> None:
         self._journal.retire()
 
-    def _hints(self, id: str) -> Iterable[object]:
+    def _own_biases(self, id: str) -> Iterable[object]:
         """What the manifest gives it, without the job's own hotwords and context, which can be long."""
-        hints = self._job.hinter and self._job.hinter.hints(id)
-        return filter(None, (hints.hotwords, hints.context) if hints else ())
+        entry = self._job.manifest and self._job.manifest.entry(id)
+        return filter(None, (entry.hotwords, entry.context) if entry else ())
 
     def _missing(self) -> Iterator[Utterance]:
         stamp = lru_cache(1)(content_stamp)  # once for all the members of an archive
         for utterance in self._job.utterances():
             # Stamped before loading, so that a file which changes meanwhile is redone next time.
-            marks = [self._reading, utterance.id, stamp(utterance.path), *self._hints(utterance.id)]
+            marks = [self._reading, utterance.id, stamp(utterance.path), *self._own_biases(utterance.id)]
             key = int(digest(marks)[:16], 16)
             self._keys.append(key)
             if self._journal.had(key):

@@ -60,9 +60,11 @@ def sweep(
     truth, inputs = pair_inputs(decoder, matrices, refs, checked_scoring(scoring), manifest)
     if decoders is None:
         # The search over paths uses no scorer, so beside one it would only repeat greedy decoding.
-        hinted = any(any(each.biases) for each in inputs.utterances())
+        is_biased = any(any(each.biases) for each in inputs.utterances())
         decoders = (
-            ["greedy", "prefix"] if decoder.settings.has_scorers or hinted else ["greedy", "beam", "prefix"]
+            ["greedy", "prefix"]
+            if decoder.settings.has_scorers or is_biased
+            else ["greedy", "beam", "prefix"]
         )
     tried = _decoders_to_try(decoder, list(dict.fromkeys(decoders)), list(widths))
     data = LoadedSet(decoder, truth, inputs, jobs, progress)
