@@ -114,8 +114,11 @@ class SentenceScorer:
             model = model.suited_to(joined_pieces(vocabulary.pieces))
         self._model, self.text = model, lm_text_of(model, settings.lm_unit, vocabulary)
         boundaries = settings.score_boundary
-        # After <unk> a model has no history, as it has none at the start without <s>.
-        self._start, self._end = ~model.begin_id if boundaries else ~_UNKNOWN, [model.end_id] * boundaries
+        # After </s> a model has no history, as it has none at the start without <s>.
+        self._start, self._end = (
+            ~(model.begin_id if boundaries else model.end_id),
+            [model.end_id] * boundaries,
+        )
         words = model.words()
         # Either encoding of an accent finds a word, but an exact match comes first.
         self._ids = dict(zip(words, count()))

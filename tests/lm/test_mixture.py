@@ -158,3 +158,12 @@ def test_scores_are_the_weighted_sum_of_kenlms(data, books_and_domain):
     for result in Decoder(vocab=labels, lm=books_and_domain, lm_weights=[0.7, 0.3]).decode_batch(matrices):
         own = np.array([[score for score, _, _ in model.full_scores(result.text)] for model in models])
         assert result.nbest[0].lm == pytest.approx(np.log([0.7, 0.3] @ 10**own).sum(), abs=1e-4)
+
+
+def test_text_without_boundaries_does_not_start_after_an_unknown_word(tmp_path):
+    path = tmp_path / "lm.arpa"
+    unigrams = "-1\t<unk>\t-0.5\n-99\t<s>\t-0.3\n-1\t</s>\n-0.4\tab\t-0.2\n"
+    path.write_text(
+        f"\\data\\\nngram 1=4\nngram 2=1\n\n\\1-grams:\n{unigrams}\n\\2-grams:\n-0.1\t<unk> ab\n\n\\end\\\n"
+    )
+    assert score_lm(["ab"], path, score_boundary=False).log10 == pytest.approx(-0.4)
