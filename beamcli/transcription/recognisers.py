@@ -55,6 +55,8 @@ def load_recogniser(
 ) -> Recogniser:
     config = pretrained.load_config(name)
     if config.model_type == "whisper":
+        # bfloat16 changes its words, and saves it little time.
+        dtype = "float32" if dtype == "auto" else dtype
         return _Whisper(WhisperModel(name, device, dtype, language, task), options)
     refuse_whisper_options(language, task)
     if pretrained.loads_as("AutoModelForTDT", config) or pretrained.loads_as("AutoModelForRNNT", config):
