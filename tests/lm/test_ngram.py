@@ -1,7 +1,6 @@
 """Scores and word lists from every kind of model file."""
 
 import os
-import shutil
 from contextlib import suppress
 
 import numpy as np
@@ -90,7 +89,7 @@ def test_a_binary_without_words_asks_for_them(name, tmp_path):
         load_ngram(MODELS / name)
     with pytest.raises(InputError, match=r"`unigrams` holds 4 of the \d+ words"):
         load_ngram(MODELS / name, ["kettle", "zebra"]).words()
-    with pytest.raises(InputError, match=r"absent\.txt: No such file"):
+    with pytest.raises(InputError, match=r"absent\.txt: .*[Ff]ile"):
         load_ngram(MODELS / name, tmp_path / "absent.txt")
 
 
@@ -129,8 +128,11 @@ def test_what_is_not_a_model_is_named(tmp_path):
         (tmp_path / "model").write_bytes(content)
         with pytest.raises(InputError, match=message):
             load_ngram(tmp_path / "model").words()
-    os.mkfifo(tmp_path / "pipe")
-    for name, message in ("pipe", "a pipe"), ("", "a folder"), ("absent", "No such file"):
+    others = {"": "a folder", "absent": "No such file"}
+    if hasattr(os, "mkfifo"):
+        os.mkfifo(tmp_path / "pipe")
+        others["pipe"] = "a pipe"
+    for name, message in others.items():
         with pytest.raises(InputError, match=message):
             load_ngram(tmp_path / name)
 
@@ -160,12 +162,13 @@ def damage(whole, random):
 @pytest.mark.parametrize("name", ["model.arpa", *BINARIES])
 def test_damaged_models_give_an_error_or_finite_scores(name, tmp_path):
     """Bounds checks turn any read outside the file into an IndexError, which fails this."""
-    random, path = np.random.default_rng(0), shutil.copy(MODELS / name, tmp_path)
-    whole, words = (MODELS / name).read_bytes(), load_ngram(path, WORDS).words()
+    random = np.random.default_rng(0)
+    whole, words = (MODELS / name).read_bytes(), load_ngram(MODELS / name, WORDS).words()
     ids = np.array([words.index(word) for sentence in SENTENCES for word in sentence if word in words])
     rounds, loaded = int(os.environ.get("BEAMCLI_FUZZ_ROUNDS", 120)), 0
-    for _ in range(rounds):
-        (tmp_path / name).write_bytes(damage(whole, random))
+    for attempt in range(rounds):
+        path = tmp_path / f"{attempt}-{name}"  # Windows lets nobody write a file that is still mapped
+        path.write_bytes(damage(whole, random))
         with suppress(InputError):
             model = load_ngram(path, WORDS)
             assert np.isfinite(model.score_ids(ids % model.tables.word_count)).all()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from beamcli.runtime.cache import cached_arrays
+from tests.emulators import UNDER_WINE
 from tests.runtime.processes import python
 
 
@@ -64,6 +65,7 @@ def test_work_goes_on_without_a_writable_folder(folder):
     assert builds == [1, 1]
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Wine does not set the time of last access")
 def test_only_long_unused_entries_of_ours_are_evicted(folder):
     fetch([], identity="old")
     (old,) = folder.iterdir()

@@ -101,7 +101,9 @@ def test_a_mixture_gives_the_term_that_decoding_gives(sample, tmp_path):
 
 
 def test_a_model_over_tokens_tells_texts_apart_given_its_vocabulary(tmp_path):
-    (tmp_path / "lm.arpa").write_text(ARPA.replace("abc", "c").replace("ab", "▁ab").replace("ba", "▁ba"))
+    (tmp_path / "lm.arpa").write_text(
+        ARPA.replace("abc", "c").replace("ab", "▁ab").replace("ba", "▁ba"), "utf-8"
+    )
     rescorer = Rescorer(lm=tmp_path / "lm.arpa", vocab=["<blank>", "▁ab", "▁ba", "c"])
     expected = [-0.1 - 0.2 - 0.2 - 0.7, -0.3 - 0.5 - 0.2 - 1.2 - 0.7]
     assert rescorer.score([listed("ba ab", "abc")]) == [pytest.approx(np.log(10) * np.array(expected))]
