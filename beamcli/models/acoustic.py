@@ -1,5 +1,6 @@
 """Running a Hugging Face CTC model over audio of any length."""
 
+import os
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -33,6 +34,9 @@ class AcousticModel:
         dtype: Dtype = "float32",
     ):
         check_window(window_seconds)
+        # oneDNN and torch each keep the plans of 1,024 shapes, and every length of audio brings its own.
+        for variable in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
+            os.environ.setdefault(variable, "64")
         self._network = pretrained.load_model("AutoModelForCTC", model, device, dtype)
         self._extractor = pretrained.load_feature_extractor(model)
         self.rate: int = self._extractor.sampling_rate
