@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+from beamcli.core.defaults import HOTWORD_BONUS
 from beamcli.core.errors import OnceWarner, UsageError
 from beamcli.core.results import Result
 from beamcli.core.settings import Settings, option_name
@@ -12,7 +13,7 @@ from beamcli.core.vocabulary import Vocabulary
 from beamcli.ctc.plans import Plan, plan_for
 from beamcli.formats.posteriors.matrices import MatrixReader
 from beamcli.formats.settings_file import resolve_settings
-from beamcli.scorers.assembly import TextScorer
+from beamcli.scorers.assembly import Sources, TextScorer
 from beamcli.transducer.beam import Beam, Topology
 from beamcli.transducer.hypotheses import result_of
 from beamcli.transducer.search import Joint, Predictor, Rows, search
@@ -49,7 +50,11 @@ class TransducerDecoder:
             raise UsageError("expected whole numbers: durations from 0, and max_symbols from 1")
         self._topology = Topology(self.vocabulary.blank, lengths or (0,), max_symbols)
         self._model = predictor, joint, len(self.vocabulary.labels), len(lengths)
-        self._scorer = TextScorer(self.vocabulary, self.settings)
+        sources = Sources.read(self.settings)
+        # A transducer can add a word between any two, so the larger bonus of a short list would invent them.
+        usual = sources.with_weights(self.settings).hotword_bonus or HOTWORD_BONUS
+        self.settings = self.settings.filled({"hotword_bonus": min(usual, HOTWORD_BONUS)})
+        self._scorer = TextScorer(self.vocabulary, self.settings, sources)
         self._warn_once = OnceWarner()
         self._biased(None, None)
 

@@ -149,6 +149,11 @@ def test_each_scorer_mends_a_name(options):
     assert scripted(GREETING, **options).text == "Hello, Cait."
 
 
+def test_a_short_list_earns_no_larger_bonus():
+    assert scripted(GREETING, hotwords=["cait"]).nbest[0].bias == pytest.approx(7)
+    assert scripted(GREETING, hotwords=["cait"], hotword_bonus=9).nbest[0].bias == pytest.approx(9)
+
+
 def test_a_mark_that_comes_late_does_not_stretch_its_word():
     hello, kate = scripted(GREETING, timestamps=True, frame_seconds=0.5).nbest[0].words
     assert (hello[:3], kate[:3]) == (("Hello,", 0, 0.5), ("Kate.", 2, 2.5))

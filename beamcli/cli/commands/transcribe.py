@@ -34,6 +34,7 @@ _REWORDED = {
     "distinct": (None, "normalised for a transducer, else text"),
     "alpha": (None, f"{ALPHA:g}; for CTC as in decode"),
     "beta": (None, f"with --lm, {BETA_PER_ALPHA:g} x alpha; for CTC as in decode"),
+    "hotword_bonus": (None, f"as in decode, but at most {defaults.HOTWORD_BONUS:g} for a transducer"),
     "mismatch_cost": (None, f"{MISMATCH_COST:g}; {defaults.MISMATCH_COST:g} for CTC"),
     "split_pause": (None, f"{SPLIT_PAUSE:g}"),
 }
