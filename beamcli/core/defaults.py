@@ -8,6 +8,7 @@ MISMATCH_COST = 10.0
 # The bonus is for a list of this length. Each phrase of a longer one is that much less likely to be said.
 HOTWORD_BONUS, TYPICAL_HOTWORD_COUNT = 7.0, 1000
 SMALLEST_HOTWORD_BONUS, LARGEST_HOTWORD_BONUS = 1.0, 10.0
+HOTWORD_BONUS_PER_LETTER = 2.0
 
 CONTEXT_SHARE = 0.3  # of each word's probability, which comes from the context's own counts
 CONTEXT_PADDING = 50  # words added to its length, so that a very short context is not trusted too far

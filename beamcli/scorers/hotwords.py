@@ -33,7 +33,12 @@ class HotwordSource(Source):
         self.phrases = phrases
         self._weights = {phrase.weight for phrase in phrases}
         bonus = round(defaults.HOTWORD_BONUS - math.log(len(phrases) / defaults.TYPICAL_HOTWORD_COUNT), 1)
-        self._default_bonus = min(max(bonus, defaults.SMALLEST_HOTWORD_BONUS), defaults.LARGEST_HOTWORD_BONUS)
+        # A short phrase is easily found where it was not said, so it holds a short list's bonus down.
+        shortest = min(len(phrase.text) for phrase in phrases)
+        safe = max(defaults.HOTWORD_BONUS, defaults.HOTWORD_BONUS_PER_LETTER * shortest)
+        self._default_bonus = min(
+            max(bonus, defaults.SMALLEST_HOTWORD_BONUS), safe, defaults.LARGEST_HOTWORD_BONUS
+        )
 
     @classmethod
     def read(cls, settings: Settings) -> Self | None:

@@ -300,11 +300,16 @@ def test_the_published_word_list_gives_aircraft(data):
     assert decoder.replace(lexicon=folder / "word/corpus.txt").decode(matrix).text == "aircraft"
 
 
+def test_a_short_hotword_holds_the_default_bonus_down():
+    lists = ["lovelace", "al"], ["lovelace", "anna"], ["lovelace"]
+    assert [Decoder(hotwords=listed).resolved.hotword_bonus for listed in lists] == [7, 8, 10]
+
+
 def test_the_default_bonus_falls_as_the_list_grows():
-    words = ["".join(letters) for letters in itertools.product("abcdefghij", repeat=4)]
+    words = ["a" + "".join(letters) for letters in itertools.product("abcdefghij", repeat=4)]
     counts = 1, 100, 1000, 10_000
     assert [Decoder(hotwords=words[:n]).resolved.hotword_bonus for n in counts] == [10, 9.3, 7, 4.7]
-    decoder, matrix = Decoder(vocab=ALPHABET, hotwords=words), said("aaaa")
+    decoder, matrix = Decoder(vocab=ALPHABET, hotwords=words), said("aaaaa")
     assert [decoder.decode(matrix, hotwords=words[:n]).nbest[0].bias for n in counts] == [10, 9.3, 7, 4.7]
 
 
