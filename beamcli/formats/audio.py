@@ -77,11 +77,11 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[Any]:
     av = require("av")
     try:
         # Opened here, since FFmpeg would take a name with a colon for an address.
-        with (
-            Path(path).open("rb") as stream,
-            av.open(stream, options={"format_whitelist": _CONTAINERS}) as container,
-        ):
-            yield container
+        with Path(path).open("rb") as stream:
+            if not stream.peek(1):
+                raise ValueError("it is empty")
+            with av.open(stream, options={"format_whitelist": _CONTAINERS}) as container:
+                yield container
     except InputError:
         raise
     except (av.FFmpegError, ValueError) as error:  # the latter also if the rate or channels change part way

@@ -171,7 +171,7 @@ def test_the_pages_own_command_gives_the_same_report(tab, sample, tmp_path, monk
         "--normalise",
         "basic",
         "-o",
-        tmp_path / "out.toml",
+        tmp_path / {"eval": "out.txt", "tune": "out.toml"}[command],
     ]
     assert beamcli(command, *words, "--report", tmp_path / "a.html").status == 0
     program, *again = shlex.split(show(tab, tmp_path / "a.html").inner_text("#command"))
