@@ -40,6 +40,7 @@ class Plan(NamedTuple):
     unseen: np.ndarray | None = None  # tokens that may not follow one another for long
     threshold: float = np.inf  # how far a live score may fall short of the N-best list
     stop_early: bool = True
+    ends_only_if_likeliest: bool = False  # else a short text may win merely by having less to pay for
 
 
 class Candidates(NamedTuple):
@@ -98,6 +99,9 @@ class Beam:
         width = self._plan.width
         length = self.prefixes.shape[1] + 1
         found = self._expand(tokens, values, log_probs)
+        if self._plan.ends_only_if_likeliest:
+            likeliest = tokens[np.arange(len(tokens)), values.argmax(axis=1)]
+            found = found.take(~found.ended | (found.tokens == likeliest[found.parents]))
 
         leaders = self._best(found)
         self._finish(leaders if self._is_last_step else leaders.take(leaders.ended), length)

@@ -57,7 +57,7 @@ def load_recogniser(
     if config.model_type == "whisper":
         # bfloat16 changes its words, and saves it little time.
         dtype = "float32" if dtype == "auto" else dtype
-        return _Whisper(WhisperModel(name, device, dtype, language, task), options)
+        return WhisperRecogniser(WhisperModel(name, device, dtype, language, task), options)
     refuse_whisper_options(language, task)
     if pretrained.loads_as("AutoModelForTDT", config) or pretrained.loads_as("AutoModelForRNNT", config):
         return _Transducer(TransducerModel(name, device, dtype), options)
@@ -98,13 +98,21 @@ class _Transducer(Recogniser):
             return self._decoder.decode_batch(encoded, hotwords, contexts)
 
 
-class _Whisper(Recogniser):
+class _CompleteGenerator(Generator):
+    """Never stops where the model would rather go on, which would leave out the rest of a clip."""
+
+    def _make_plan(self) -> None:
+        super()._make_plan()
+        self._plan = self._plan._replace(ends_only_if_likeliest=not self.settings.has_constraint)
+
+
+class WhisperRecogniser(Recogniser):
     batch_size = 4
 
     def __init__(self, model: WhisperModel, options: dict[str, Any]):
         self.rate, self.longest = model.rate, model.longest
         self._wants_times = resolve_settings(options).timestamps
-        self._generator = Generator(
+        self._generator = _CompleteGenerator(
             model, **{name: options[name] for name in options.keys() - {"timestamps"}}
         )
 

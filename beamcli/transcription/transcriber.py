@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL, DEFAULT_MODEL_SIZE = "nvidia/parakeet-tdt-0.6b-v3", "2.5 GB"
 SPLIT_PAUSE = 2.0
+# Given several sentences at once, Whisper is apt to skip one or to loop.
+WHISPER_SPLIT_PAUSE = 0.5
 # The model settles these, or only a search over paths has them.
 NOT_FOR_AUDIO = (
     "vocab",
@@ -88,7 +90,7 @@ class Transcriber:
         Sources.read(settings)
         for package in "torch", "transformers", "av", "soxr":
             require(package)
-        from beamcli.transcription.recognisers import load_recogniser
+        from beamcli.transcription.recognisers import WhisperRecogniser, load_recogniser
 
         options.pop("split_pause", None)
         self._recogniser = load_recogniser(model, device, dtype, language, task, options)
@@ -96,7 +98,8 @@ class Transcriber:
             raise UsageError(
                 f"--window-seconds is {window_seconds:g}, and this model takes at most {longest:g}"
             )
-        self._cutting = settings.split_pause or SPLIT_PAUSE, window_seconds, vad
+        usual_pause = WHISPER_SPLIT_PAUSE if isinstance(self._recogniser, WhisperRecogniser) else SPLIT_PAUSE
+        self._cutting = settings.split_pause or usual_pause, window_seconds, vad
 
     def transcribe(self, audio: Audio, hotwords: Any = None, context: Any = None) -> Result:
         """`audio` is a file, or mono floats at `rate`. `hotwords` and `context` replace its own."""

@@ -24,7 +24,7 @@ from beamcli.models.acoustic import DEFAULT_WINDOW_SECONDS
 from beamcli.models.devices import Dtype
 from beamcli.sequence.generator import DEFAULT_BEAM_WIDTH
 from beamcli.transcription.files import transcribe_files
-from beamcli.transcription.transcriber import DEFAULT_MODEL, NOT_FOR_AUDIO, SPLIT_PAUSE
+from beamcli.transcription.transcriber import DEFAULT_MODEL, NOT_FOR_AUDIO, SPLIT_PAUSE, WHISPER_SPLIT_PAUSE
 from beamcli.transducer.decoder import ALPHA, BEAM_WIDTH, BETA_PER_ALPHA, MISMATCH_COST
 
 _REWORDED = {
@@ -36,7 +36,7 @@ _REWORDED = {
     "beta": (None, f"with --lm, {BETA_PER_ALPHA:g} x alpha; for CTC as in decode"),
     "hotword_bonus": (None, f"as in decode, but at most {defaults.HOTWORD_BONUS:g} for a transducer"),
     "mismatch_cost": (None, f"{MISMATCH_COST:g}; {defaults.MISMATCH_COST:g} for CTC"),
-    "split_pause": (None, f"{SPLIT_PAUSE:g}"),
+    "split_pause": (None, f"{SPLIT_PAUSE:g}; {WHISPER_SPLIT_PAUSE:g} for Whisper"),
 }
 
 
