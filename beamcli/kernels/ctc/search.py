@@ -51,7 +51,7 @@ def _list_detours(search: Search, summary: Record) -> None:
     list_tokens(search.frames, search.row, summary, search.shortlist, search.pruning.detour_reach)
 
 
-@routine
+@kernel
 def _list_frame(search: Search, summary: Record) -> None:
     frames, shortlist = search.frames, search.shortlist
     list_tokens(frames, search.row, summary, shortlist, shortlist.reach)
@@ -62,62 +62,53 @@ def _list_frame(search: Search, summary: Record) -> None:
             trim_diffuse(shortlist, summary)
 
 
-@routine
-def _step(search: Search) -> int:
-    status = _make_room(search, search.shortlist.count)
-    if status == DONE:
-        prefix.step(search)
-    return status
-
-
-@routine
-def _step_held(search: Search) -> int:
-    boundaries.release(search)
-    status = _step(search)
-    if status == DONE:
-        search.held.count = 0
-    return status
-
-
 @kernel
-def _feed_row(search: Search, summary: Record) -> int:
+def _wants_step(search: Search, summary: Record) -> bool:
+    """Shortlists the frame, unless it can be held or a held one has to be searched first."""
+    beam = search.beam
+    # A run of one certain token moves no mass after its first frame.
+    is_run = (summary.sole_token != NONE) & (summary.sole_token == beam.sole_token)
+    if is_run & ((search.held.count | beam.is_detouring) == 0):
+        return False
     _list_frame(search, summary)
     if search.held.count:
         boundaries.resolve(search)
     if search.held.count:
-        status = _step_held(search)
-        if status != DONE:
-            return status
-        _list_frame(search, summary)
-    search.beam.is_detouring = search.pruning.detour_reach > 0 and _needs_detour(search)
-    if search.beam.is_detouring:
+        return True
+    beam.is_detouring = search.pruning.detour_reach > 0 and _needs_detour(search)
+    if beam.is_detouring:
         _list_detours(search, summary)
-    return DONE if boundaries.hold(search) else _step(search)
+    return not boundaries.hold(search)
 
 
 @kernel
 def _feed(search: Search) -> int:
-    frames, shortlist, beam = search.frames, search.shortlist, search.beam
-    while search.row < frames.rows:
-        block = min(len(shortlist.summaries), frames.rows - search.row)
-        for index in range(block):
-            summarise_row(frames, search.row + index, shortlist, shortlist.summaries[index])
-        for index in range(block):
-            summary = shortlist.summaries[index]
-            if math.isnan(summary.mass):
-                return BAD_ROW
-            # A run of one certain token moves no mass after its first frame.
-            is_run = (summary.sole_token != NONE) & (summary.sole_token == beam.sole_token)
-            if not (is_run & ((search.held.count | beam.is_detouring) == 0)):
-                status = _feed_row(search, summary)
-                if status != DONE:
-                    return status
-            search.mass *= summary.mass
-            if search.mass > 1e200:
-                search.mass, search.log_mass = 1.0, search.log_mass + math.log(search.mass)
-            search.row += 1
-    status = _step_held(search) if search.finish and search.held.count else DONE
-    return _make_room(search, 1) if status == DONE else status
+    """One loop with one step in it, since entering so large a function costs as much as a usual frame."""
+    frames, shortlist, held = search.frames, search.shortlist, search.held
+    index = block = 0
+    while search.row < frames.rows or (search.finish and held.count):
+        if index == block:
+            index, block = 0, min(len(shortlist.summaries), frames.rows - search.row)
+            for ahead in range(block):
+                summarise_row(frames, search.row + ahead, shortlist, shortlist.summaries[ahead])
+        summary = shortlist.summaries[index]
+        if block and math.isnan(summary.mass):
+            return BAD_ROW
+        if not block or _wants_step(search, summary):
+            if held.count:
+                boundaries.release(search)
+            status = _make_room(search, shortlist.count)
+            if status != DONE:
+                return status
+            prefix.step(search)
+            if held.count:
+                held.count = 0
+                continue
+        search.mass *= summary.mass
+        if search.mass > 1e200:
+            search.mass, search.log_mass = 1.0, search.log_mass + math.log(search.mass)
+        search.row, index = search.row + 1, index + 1
+    return _make_room(search, 1)
 
 
 @routine
