@@ -1,11 +1,30 @@
-"""WER on the eval sets with each utterance's own chapter as its context, and with another chapter."""
+"""Adapting to a domain: mixing in a model of its text, and a chapter of that text as context."""
 
-from beamcli import Decoder
-from tests.benchmarks.harness import DATA, LM, MODELS, table, wer
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from beamcli import Decoder, train_lm
+from tests.benchmarks.harness import DATA, LM, MODELS, race, table, texts_of, wer
 from tests.datasets import load_set
 
 
-def rows():
+def mixing_rows(folder):
+    domain = Path(folder, "domain.arpa")
+    texts = [path.read_text() for path in sorted((DATA / "librispeech/domain").glob("*.txt"))]
+    train_lm("\n".join(texts).splitlines(), domain, order=3)
+    for model in MODELS:
+        labels, matrices, references = load_set(DATA, model)
+        models = {"books4": LM, "the domain's 3-gram": domain, "both": [LM, domain]}
+        runners = {
+            name: partial(texts_of(Decoder(vocab=labels, lm=lm)), matrices) for name, lm in models.items()
+        }
+        times, found = race(runners, rounds=9)
+        for name in models:
+            yield model, name, f"{1e3 * times[name] / len(matrices):.3f}", wer(references, found[name])
+
+
+def context_rows():
     for model in MODELS:
         labels, matrices, references = load_set(DATA, model)
         lines = (DATA / model / "eval.refs.txt").read_text().splitlines()
@@ -29,4 +48,6 @@ def rows():
 
 
 if __name__ == "__main__":
-    table(["Posteriors", "LM", "No context", "Own chapter", "Another chapter"], rows())
+    with tempfile.TemporaryDirectory() as scratch:
+        table(["Posteriors", "LM", "ms", "WER"], mixing_rows(scratch))
+    table(["Posteriors", "LM", "No context", "Own chapter", "Another chapter"], context_rows())

@@ -65,9 +65,7 @@ def rows(scratch):
     yield row("One matrix of 50 frames", Dataset(speech.labels, [speech.matrices[0][25:75]], None))
     yield row("5,000 columns", widened(pieces, 5000))
     yield row("Flat: wav2vec2 logits / 3", first(20, temperature=3))
-    flat_pieces = first(10, "parakeet", temperature=3)
-    yield row("Flat: parakeet logits / 3", flat_pieces)
-    yield row("The same, with alpha and beta / 3", flat_pieces, alpha=0.5 / 3, beta=0.5 / 3)
+    yield row("Flat: parakeet logits / 3", first(10, "parakeet", temperature=3))
     yield row("Noise, 200 x 32", noise(speech.labels, 200))
     # The peer's threshold is absolute, and would leave it no token but the best.
     yield row("Noise, 50 x 1,025", noise(pieces.labels, 50), peer_options={"token_min_logp": -5.2})
