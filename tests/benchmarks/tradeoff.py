@@ -42,7 +42,7 @@ def flashlight(labels):
 
 
 def kaldi_decoder(labels):
-    for beam, most in (10, 100), (14, 100), (22, 200), (30, 500):
+    for beam, most in (14, 100), (18, 100), (22, 200), (30, 500):
         yield f"beam {beam}, {most} active", peers.kaldi_decoder(labels, LM, beam, most)
 
 
